@@ -1,0 +1,1 @@
+"""What is computed: instance-based learners as scikit-learn estimators."""
