@@ -1,0 +1,71 @@
+"""The `ibl` command. Each subcommand is a module that is imported only when it is called."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from flows.cli.options import remember_workspace
+from ibl_core.errors import InputError
+
+# The command NAME is `flows.cli.NAME:NAME`. Its summary stands here so that `--help` loads none.
+COMMANDS = {
+    "run": "Run an experiment, record its trials and print the summary.",
+    "ingest": "Read a file into Parquet and show how it was read.",
+    "sql": "Query the results.",
+    "generate": "Write rows of a generated domain.",
+}
+
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Loads commands on demand, and turns their expected failures into one message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # `ibl sql … | head` is no failure, and click ends it quietly.
+        except InputError as error:
+            raise _failure(str(error)) from error
+        except OSError as error:
+            named = error.filename and error.strerror
+            message = f"{error.filename}: {error.strerror}" if named else str(error)
+            raise _failure(message) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+def _failure(message: str) -> click.ClickException:
+    from flows.cli.printing import visible
+
+    return click.ClickException("\n".join(map(visible, message.split("\n"))))
+
+
+@click.group("ibl", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="iblearn")
+@remember_workspace
+def main() -> None:
+    """Instance-based learning in batches: CSV to Parquet to IB1, IB2 and IB3 to DuckDB.
+
+    \b
+    Examples:
+      ibl run demo
+      ibl run customers.csv --target churned
+      ibl sql "select * from summary"
+    """

@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from warehouse.workspace import Workspace
+
+_WORKSPACE = "iblearn.workspace"
+
+
+def _remember(ctx: click.Context, _: click.Parameter, path: str | None) -> None:
+    if path is not None:
+        ctx.meta[_WORKSPACE] = path
+
+
+remember_workspace = click.option(
+    "--workspace",
+    type=click.Path(file_okay=False),
+    callback=_remember,
+    expose_value=False,
+    help="The folder of data sets and results. [default: $IBL_WORKSPACE, else ./ibl-workspace]",
+)
+
+
+def pass_workspace(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a `workspace` argument, from `--workspace` before or after its name."""
+
+    @remember_workspace
+    @wraps(command)
+    def with_workspace(**arguments: Any) -> None:
+        workspace = Workspace.at(click.get_current_context().meta.get(_WORKSPACE))
+        command(workspace=workspace, **arguments)
+
+    return with_workspace

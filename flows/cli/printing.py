@@ -1,0 +1,52 @@
+"""Terminal output, in which users' text is neither markup nor a control sequence."""
+
+import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
+
+import click
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNLIMITED_WIDTH = 1_000_000
+
+
+def visible(text: str) -> str:
+    """The text with its control characters spelled out, as in `\\x1b`."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(line: str = "") -> None:
+    """Print a line of results."""
+    click.echo(visible(line))
+
+
+def note(line: str) -> None:
+    """Print a line for the person, on standard error."""
+    click.echo(visible(line), err=True)
+
+
+def print_table(
+    columns: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    title: str | None = None,
+    right: Collection[str] = (),
+) -> None:
+    """Print a table of results. `right` names the right-aligned columns; None is a blank cell.
+
+    Cells fold to fit a terminal and are never cut. In a pipe or file, a row is one line.
+    """
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in columns:
+        header = Text(visible(name))
+        table.add_column(header, justify="right" if name in right else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else visible(str(cell))) for cell in row))
+    if title:
+        say(title)
+    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
