@@ -1,0 +1,1 @@
+"""Measuring learners: splits, scores and generated domains."""
