@@ -1,0 +1,171 @@
+"""Turning files, or a table in memory, into a stored data set."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from ibl_core.errors import InputError
+from warehouse import datasets
+from warehouse.datasets import Attribute, Dataset
+from warehouse.reading import files
+from warehouse.reading.decisions import FORMAT, Reading
+from warehouse.reading.options import ReadOptions
+from warehouse.reading.table import read_into
+from warehouse.workspace import Workspace
+
+Sources = str | Path | Sequence[str | Path] | pa.Table
+_NO_OVERRIDES = ReadOptions()
+
+
+@dataclass
+class Staged:
+    """A data set that has been read, and enters the workspace only on `commit`."""
+
+    workspace: Workspace
+    dataset: Dataset
+    reused: bool
+
+    def commit(self) -> Dataset:
+        self.dataset = replace(self.dataset, folder=datasets.store(self.workspace, self.dataset))
+        return self.dataset
+
+
+def ingest(
+    workspace: Workspace,
+    sources: Sources,
+    name: str | None = None,
+    options: ReadOptions = _NO_OVERRIDES,
+    like: Dataset | None = None,
+    remember: bool = False,
+) -> Dataset:
+    """Store files, globs or an Arrow table as a data set. See `stage`."""
+    with stage(workspace, sources, name, options, like, remember) as staged:
+        return staged.commit()
+
+
+@contextmanager
+def stage(
+    workspace: Workspace,
+    sources: Sources,
+    name: str | None = None,
+    options: ReadOptions = _NO_OVERRIDES,
+    like: Dataset | None = None,
+    remember: bool = False,
+) -> Iterator[Staged]:
+    """Read a data set, unless it is already stored, and leave the workspace alone until `commit`.
+
+    `like` reads a test file as its training data set was read. With `remember`, a file that has
+    the columns of the name's latest version keeps that version's overrides and decisions.
+    """
+    with workspace.staging() as scratch:
+        if isinstance(sources, pa.Table):
+            given = files.of_table(sources, scratch)
+        else:
+            given = files.resolve(sources, scratch)
+        if name is not None and not (name.strip() and name.isprintable()):
+            raise InputError(f"{name!r} cannot name a data set: give some printable text.")
+        request = _Request(workspace, given, files.content_hash(given), name, scratch / "dataset")
+        options = options.over(like.reading.options if like else _NO_OVERRIDES)
+        earlier = datasets.latest(workspace, request.name) if remember and not like else None
+        staged = request.continuing(earlier, options) if earlier else None
+        yield staged or request.found(options, like) or request.read(options, like)
+
+
+@dataclass(frozen=True)
+class _Request:
+    workspace: Workspace
+    given: list[files.File]
+    content_hash: str
+    chosen_name: str | None
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.chosen_name or self.given[0].stem
+
+    def continuing(self, earlier: Dataset, options: ReadOptions) -> Staged | None:
+        """Tomorrow's file, read like today's. None if it only shares the name."""
+        from warehouse.reading.sources import has_columns
+
+        options = options.over(earlier.reading.options)
+        if earlier.content_hash == self.content_hash:
+            if options == earlier.reading.options:
+                return Staged(self.workspace, earlier, reused=True)
+        elif not has_columns(self.given[0], options, earlier.reading):
+            return None
+        same_target = options.target == earlier.reading.options.target
+        return self.found(options) or self.read(
+            options, earlier=earlier.reading if same_target else None
+        )
+
+    def found(self, options: ReadOptions, like: Dataset | None = None) -> Staged | None:
+        """The same content, read the same way. Under a new name it shares the stored files."""
+        key = self._key(options, like.reading if like else None)
+        if known := datasets.stored(self.workspace, self._version(key)):
+            return Staged(self.workspace, known, reused=True)
+        twins = sorted(self.workspace.root.glob(f"datasets/{key}*"))
+        if not twins:
+            return None
+        twin = datasets.load(twins[0])
+        if self.chosen_name is not None:
+            self.folder.mkdir()
+            for file in ("rows.parquet", "rejected.parquet", "strays.parquet"):
+                _share(twin.folder / file, self.folder / file)
+            twin = replace(twin, folder=self.folder, name=self.name, version=self._version(key))
+            datasets.describe(twin)
+        return Staged(self.workspace, twin, reused=True)
+
+    def read(
+        self, options: ReadOptions, like: Dataset | None = None, earlier: Reading | None = None
+    ) -> Staged:
+        self.folder.mkdir()
+        saved = like.reading if like else None
+        try:
+            table = read_into(self.folder, self.given, options, saved, earlier)
+        finally:
+            files.require_unchanged(self.given)
+        reading = table.reading
+        attributes = {
+            c.name: Attribute(i, c.name, c.kind, table.missing[i], table.distinct[i], c.reason)
+            for i, c in enumerate(reading.columns)
+        }
+        target = None if reading.target is None else attributes.pop(reading.target)
+        has_classes = target is not None and target.kind == "nominal"
+        dataset = Dataset(
+            folder=self.folder,
+            name=self.name,
+            version=self._version(self._key(options, saved or earlier)),
+            content_hash=self.content_hash,
+            rows=table.rows,
+            target=reading.target,
+            task=target and ("classification" if has_classes else "regression"),
+            classes=target.distinct if target and has_classes else None,
+            unlabelled=target.missing if target else 0,
+            attributes=tuple(attributes.values()),
+            sources=tuple(file.name for file in self.given),
+            layout=tuple(table.layout),
+            notes=tuple(table.notes),
+            reading=reading,
+        )
+        datasets.describe(dataset)
+        return Staged(self.workspace, dataset, reused=False)
+
+    def _key(self, options: ReadOptions, saved: Reading | None) -> str:
+        how = [str(FORMAT), options.model_dump_json(), saved.to_json() if saved else ""]
+        return hashlib.sha256("\n".join([self.content_hash, *how]).encode()).hexdigest()[:16]
+
+    def _version(self, key: str) -> str:
+        return key + datasets.name_hash(self.name)[:8]
+
+
+def _share(stored: Path, staged: Path) -> None:
+    try:
+        os.link(stored, staged)
+    except OSError:  # Not every file system has hard links.
+        shutil.copyfile(stored, staged)
