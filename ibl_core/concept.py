@@ -1,0 +1,108 @@
+"""The concept description: all that a learner has learned, as plain arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ibl_core.arrays import Flags, Floats, Ints
+from ibl_core.labels import Classes
+from ibl_core.metric import Metric
+from ibl_core.schema import Schema
+from ibl_core.search.index import Index
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """Stored rows, oldest first."""
+
+    values: Floats
+    """Raw values, as in a batch."""
+    labels: Ints
+    """Codes into the concept's classes."""
+    positions: Ints
+    """Where each row stood in the training input, counting on across batches."""
+    hits: Ints
+    attempts: Ints
+
+    @classmethod
+    def new(cls, values: Floats, labels: Ints, positions: Ints) -> "Instances":
+        """Rows that have no record yet."""
+        return cls(values, labels, positions, *np.zeros((2, len(labels)), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: Ints) -> "Instances":
+        return Instances(*(column.take(rows, axis=0) for column in vars(self).values()))
+
+    def followed_by(self, later: "Instances") -> "Instances":
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Instances(*(np.concatenate(pair) for pair in pairs)) if len(self) else later
+
+
+@dataclass(frozen=True, eq=False)
+class Concept:
+    """Learning never changes a concept: it returns a new one."""
+
+    schema: Schema
+    classes: Classes
+    class_counts: Ints
+    """Training rows seen of each class, stored or not."""
+    metric: Metric
+    stored: Instances
+    retained: Flags
+    """Which stored rows are used to predict."""
+    seed: int = 0
+    """Of the random stream that continued training draws from."""
+
+    @classmethod
+    def blank(cls, schema: Schema, farthest: bool, seed: int) -> "Concept":
+        none = np.empty(0, np.int64)
+        stored = Instances.new(np.empty((0, len(schema))), none, none)
+        metric = Metric.blank(schema.nominal, farthest)
+        return cls(schema, np.empty(0), none, metric, stored, np.empty(0, bool), seed)
+
+    @property
+    def rows_seen(self) -> int:
+        return int(self.class_counts.sum())
+
+    def extended(self, schema: Schema, classes: Classes) -> "Concept":
+        """The same concept under a schema and classes that have grown."""
+        concept = self
+        if schema is not self.schema:
+            metric = self.metric._replace(nominal=schema.nominal)
+            concept = replace(concept, schema=schema, metric=metric)
+        if classes is not self.classes:
+            recode = np.searchsorted(classes, self.classes.astype(classes.dtype))
+            counts = np.zeros(len(classes), np.int64)
+            counts[recode] = self.class_counts
+            stored = replace(self.stored, labels=recode[self.stored.labels])
+            concept = replace(concept, classes=classes, class_counts=counts, stored=stored)
+        return concept
+
+    @cached_property
+    def predictors(self) -> Instances:
+        """The retained rows."""
+        everything = self.retained.all()
+        return self.stored if everything else self.stored.take(np.flatnonzero(self.retained))
+
+    @cached_property
+    def index(self) -> Index:
+        """The search over `predictors`."""
+        return Index(self.predictors.values, self.metric, self.predictors.labels)
+
+    def classify(self, queries: Floats) -> Ints:
+        return self.index.classify(queries)
+
+    def probabilities(self, queries: Floats) -> Floats:
+        """Shares of the vote. Where they tie, the winner's is one rounding step higher."""
+        winners, votes = self.index.votes(queries, len(self.classes))
+        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+        tied = np.flatnonzero(shares.argmax(axis=1) != winners)
+        shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
+        return shares
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

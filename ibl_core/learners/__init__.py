@@ -1,0 +1,1 @@
+"""The learners. Each is one file and one line in the registry."""

@@ -1,0 +1,36 @@
+"""IB1: nearest neighbour on every training row."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ibl_core.concept import Concept, Instances
+from ibl_core.learners.incremental import IncrementalClassifier
+from ibl_core.learners.walk import Rule
+
+
+class IB1(IncrementalClassifier):
+    """Stores every row and predicts from the nearest (Aha, Kibler and Albert, 1991).
+
+    Takes the parameters of `ConceptClassifier`.
+
+    >>> IB1().fit([[1.0, "red"], [2.0, "red"], [9.0, "blue"]], ["a", "a", "b"]).predict(
+    ...     [[8.0, None]]
+    ... ).tolist()
+    ['b']
+    """
+
+    def _rule(self) -> Rule:
+        return Rule(stores_all=True)
+
+    def _learn(self, concept: Concept, rows: Instances) -> Concept:
+        # What is stored does not depend on any prediction, so there is nothing to search.
+        stored = concept.stored.followed_by(rows)
+        counts = np.bincount(rows.labels, minlength=len(concept.classes))
+        return replace(
+            concept,
+            class_counts=concept.class_counts + counts,
+            metric=concept.metric.widened(rows.values),
+            stored=stored,
+            retained=np.ones(len(stored), bool),
+        )

@@ -1,0 +1,37 @@
+"""Learners that can go on from where they stopped."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from ibl_core.concept import Concept, Instances
+from ibl_core.labels import Classes
+from ibl_core.learners.base import SubsetClassifier
+from ibl_core.learners.stretch import train
+from ibl_core.learners.walk import Rule
+
+
+class IncrementalClassifier(SubsetClassifier):
+    """One pass over the rows, under a `Rule`. How they are cut into batches makes no difference."""
+
+    def _rule(self) -> Rule:
+        raise NotImplementedError
+
+    def _learn(self, concept: Concept, rows: Instances) -> Concept:
+        return train(self._rule(), concept, rows)[0]
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn more rows, in their order. New classes and categories may come at any time."""
+        concept, rows = self._read_training(X, y, getattr(self, "concept_", None), classes)
+        self.concept_ = self._learn(concept, replace(rows, values=rows.values.copy()))
+        return self
+
+    def predict_then_fit(self, X: Any, y: Any) -> Classes:
+        """As `partial_fit`, returning the class that each row was given just before it was learned.
+
+        The result holds objects: the first row of all has nothing to go by, and gets None.
+        """
+        concept, rows = self._read_training(X, y, getattr(self, "concept_", None))
+        self.concept_, predicted = train(self._rule(), concept, rows)
+        return np.array([*self.classes_.tolist(), None], dtype=object)[predicted]

@@ -1,0 +1,116 @@
+"""The one distance: squared, over numeric and nominal attributes, with missing values.
+
+Nominal codes are whole numbers, so a squared difference capped at 1 is the nominal difference,
+and one expression serves both kinds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ibl_core.arrays import Flags, Floats
+from ibl_core.compiled import kernel, step
+
+TIE = 1 + 1e-9
+"""Squared distances within this factor of the smallest are tied."""
+
+_HUGE = 1e300
+
+
+class Metric(NamedTuple):
+    """Per attribute: its kind, its range so far, the factor that scales it, and its weight."""
+
+    nominal: Flags
+    low: Floats
+    high: Floats
+    scale: Floats
+    weight: Floats
+    farthest: bool
+    """Whether a missing number is as far as it could be from the present one, and not just 1."""
+
+    @classmethod
+    def of(
+        cls, nominal: Flags, low: Floats, high: Floats, weight: Floats, farthest: bool
+    ) -> "Metric":
+        """A metric on copies of the given ranges. An empty range runs from +inf to -inf."""
+        metric = cls(
+            nominal.copy(), low.copy(), high.copy(), np.zeros(len(low)), weight.copy(), farthest
+        )
+        _set_scales(metric)
+        return metric
+
+    @classmethod
+    def blank(cls, nominal: Flags, farthest: bool) -> "Metric":
+        """The unweighted metric before any row is seen."""
+        low = np.full(len(nominal), np.inf)
+        return cls.of(nominal, low, -low, np.ones(len(nominal)), farthest)
+
+    def widened(self, rows: Floats) -> "Metric":
+        """A copy whose ranges also cover `rows`."""
+        metric = self.of(self.nominal, self.low, self.high, self.weight, self.farthest)
+        _widen_all(metric, rows)
+        return metric
+
+
+@step
+def _set_scale(metric: Metric, attribute: int) -> None:
+    span = metric.high[attribute] - metric.low[attribute]
+    if metric.nominal[attribute]:
+        metric.scale[attribute] = 1.0
+    else:
+        metric.scale[attribute] = min(1.0 / span, _HUGE) if span > 0 else 0.0
+
+
+@kernel
+def _set_scales(metric: Metric) -> None:
+    for attribute in range(len(metric.scale)):
+        _set_scale(metric, attribute)
+
+
+@step
+def widen(metric: Metric, row: Floats) -> None:
+    """Stretch the ranges, in place, over one row."""
+    for attribute in range(len(row)):
+        value = row[attribute]
+        if value < metric.low[attribute] or value > metric.high[attribute]:
+            metric.low[attribute] = min(metric.low[attribute], value)
+            metric.high[attribute] = max(metric.high[attribute], value)
+            _set_scale(metric, attribute)
+
+
+@kernel
+def _widen_all(metric: Metric, rows: Floats) -> None:
+    for row in range(len(rows)):
+        widen(metric, rows[row])
+
+
+@step
+def measure(metric: Metric, query: Floats, columns: Floats, out: Floats) -> None:
+    """Squared distances from `query` to the points in `columns`, one row an attribute."""
+    for slot in range(len(out)):
+        out[slot] = 0.0
+    for attribute in range(len(query)):
+        here, column = query[attribute], columns[attribute]
+        scale, weight = metric.scale[attribute], metric.weight[attribute]
+        if weight == 0:
+            continue
+        if metric.farthest and not metric.nominal[attribute]:
+            low = metric.low[attribute] if scale > 0 else 0.0
+            for slot in range(len(out)):
+                gap = (here - column[slot]) * scale
+                present = ((here if here == here else column[slot]) - low) * scale
+                far = 1.0 - present if present < 0.5 else present
+                gap = gap if gap == gap else far
+                out[slot] += weight * (gap * gap if gap == gap else 1.0)
+        else:
+            cap = 1.0 if metric.nominal[attribute] else np.inf
+            for slot in range(len(out)):
+                gap = (here - column[slot]) * scale
+                square = gap * gap
+                out[slot] += weight * (square if square <= cap else 1.0)  # NaN fails the test.
+
+
+@step
+def least_missing_cost(metric: Metric, attribute: int) -> float:
+    """The smallest squared difference between a missing value and any other."""
+    return 0.25 if metric.farthest and not metric.nominal[attribute] else 1.0

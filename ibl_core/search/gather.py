@@ -1,0 +1,146 @@
+"""For one query, every point as near as its k-th nearest candidate, ties included."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ibl_core.arrays import Floats, Ints, Singles
+from ibl_core.compiled import step
+from ibl_core.metric import TIE, Metric, measure
+from ibl_core.search.layout import LEAF, Layout
+from ibl_core.search.tree import box_bound
+
+
+class Near(NamedTuple):
+    """One thread's working space. `gather` leaves its answer in `point` and `distance`."""
+
+    point: Ints
+    distance: Floats
+    best: Floats
+    """A max-heap of the k least distances to candidates so far."""
+    leaf: Floats
+    waiting: Ints
+    waiting_bound: Floats
+    measured: Ints
+    """One number: how many leaves have been measured, which tells how well bounds work."""
+
+    @classmethod
+    def space_for(cls, layout: Layout, k: int) -> "Near":
+        slots, depth = layout.point.size, layout.tree.depth + 1
+        return cls(
+            np.empty(slots, np.int64),
+            np.empty(slots),
+            np.empty(k),
+            np.empty(LEAF),
+            np.empty(depth, np.int64),
+            np.empty(depth),
+            np.zeros(1, np.int64),
+        )
+
+
+@step
+def gather(
+    layout: Layout, metric: Metric, query: Floats, bounds: Singles, candidates: Ints, near: Near
+) -> int:
+    """Fill `near` and return how many points it holds: all of them, if candidates are too few.
+
+    `candidates` counts the rows at each point that count toward k. `bounds` has a lower bound for
+    each of the first loose leaves; any further ones are measured.
+    """
+    for rank in range(len(near.best)):
+        near.best[rank] = np.inf
+    tree = layout.tree
+    waiting = min(tree.leaves, 1)
+    near.waiting[0], near.waiting_bound[0] = 0, 0.0
+    loose_leaves = (layout.loose[0] + LEAF - 1) // LEAF
+    likeliest = _least(bounds)
+    found, cursor = 0, -1
+    while True:
+        reach = near.best[0] * TIE
+        if waiting:
+            waiting -= 1
+            if near.waiting_bound[waiting] > reach:
+                continue
+            below = tree.child[near.waiting[waiting]]
+            if below >= 0:
+                first = box_bound(metric, query, tree.box[below])
+                second = box_bound(metric, query, tree.box[below + 1])
+                swap = int(second < first)
+                near.waiting[waiting], near.waiting[waiting + 1] = below + 1 - swap, below + swap
+                near.waiting_bound[waiting] = max(first, second)
+                near.waiting_bound[waiting + 1] = min(first, second)
+                waiting += 2
+                continue
+            leaf = ~below
+        elif cursor < 0:
+            cursor = 0
+            if likeliest < 0 or bounds[likeliest] > reach:
+                continue
+            leaf = tree.leaves + likeliest
+        else:
+            while cursor < len(bounds) and (bounds[cursor] > reach or cursor == likeliest):
+                cursor += 1
+            if cursor >= loose_leaves:
+                break
+            leaf = tree.leaves + cursor
+            cursor += 1
+        found = _visit(layout, metric, query, leaf, candidates, near, found)
+    return _keep_within(near, found, near.best[0] * TIE)
+
+
+@step
+def _least(bounds: Singles) -> int:
+    least, where = np.inf, -1
+    for leaf in range(len(bounds)):
+        if bounds[leaf] < least:
+            least, where = bounds[leaf], leaf
+    return where
+
+
+@step
+def _visit(
+    layout: Layout,
+    metric: Metric,
+    query: Floats,
+    leaf: int,
+    candidates: Ints,
+    near: Near,
+    found: int,
+) -> int:
+    measure(metric, query, layout.columns[leaf], near.leaf)
+    near.measured[0] += 1
+    reach = near.best[0] * TIE
+    for slot in range(layout.size[leaf]):
+        distance = near.leaf[slot]
+        if distance <= reach:
+            point = layout.point[leaf, slot]
+            near.point[found], near.distance[found] = point, distance
+            found += 1
+            for _ in range(candidates[point]):
+                if distance >= near.best[0]:
+                    break
+                _replace_largest(near.best, distance)
+            reach = near.best[0] * TIE
+    return found
+
+
+@step
+def _replace_largest(heap: Floats, value: float) -> None:
+    hole = 0
+    while 2 * hole + 1 < len(heap):
+        below = 2 * hole + 1
+        if below + 1 < len(heap) and heap[below + 1] > heap[below]:
+            below += 1
+        if heap[below] <= value:
+            break
+        heap[hole], hole = heap[below], below
+    heap[hole] = value
+
+
+@step
+def _keep_within(near: Near, found: int, reach: float) -> int:
+    kept = 0
+    for at in range(found):
+        near.point[kept], near.distance[kept] = near.point[at], near.distance[at]
+        kept += near.distance[at] <= reach
+    return kept

@@ -1,0 +1,42 @@
+"""The tie rule: tied instances vote, and among equal votes the oldest instance's class wins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ibl_core.arrays import Floats, Ints
+from ibl_core.compiled import step
+from ibl_core.search.gather import Near
+from ibl_core.search.points import Cells
+
+
+class Voters(NamedTuple):
+    """Per cell, how many of its instances may vote, and the oldest of those."""
+
+    count: Ints
+    oldest: Ints
+
+
+@step
+def elect(cells: Cells, voters: Voters, near: Near, found: int, reach: float, tally: Floats) -> int:
+    """The winning class among the points within `reach`. Votes are added to `tally`."""
+    for at in range(found):
+        if near.distance[at] <= reach:
+            for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
+                tally[cells.label[cell]] += voters.count[cell]
+    winner, most, oldest = -1, 0.0, np.iinfo(np.int64).max
+    for at in range(found):
+        if near.distance[at] <= reach:
+            for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
+                votes, age = tally[cells.label[cell]], voters.oldest[cell]
+                if voters.count[cell] and (votes > most or (votes == most and age < oldest)):
+                    winner, most, oldest = cells.label[cell], votes, age
+    return winner
+
+
+@step
+def clear_tally(cells: Cells, near: Near, found: int, tally: Floats) -> None:
+    """Undo `elect` without a pass over every class."""
+    for at in range(found):
+        for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
+            tally[cells.label[cell]] = 0.0
