@@ -14,7 +14,7 @@ import pyarrow as pa
 from ibl_core.arrays import Floats
 from ibl_core.errors import InputError
 from ibl_core.schema import Attribute, Schema
-from ibl_core.tables import Columns
+from ibl_core.tables import Columns, undictionaried
 
 UNSEEN = -1
 LARGEST = 1e300
@@ -97,8 +97,8 @@ def _encode_column(
         return attribute
     if pa.types.is_nested(column.type):
         raise InputError(f"Column {attribute.name!r} holds {column.type}, not single values.")
-    if attribute.kind == "numeric" and pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    if attribute.kind == "numeric":
+        column = undictionaried(column)
     if attribute.kind != "nominal" and _is_measured(column.type):
         out[:] = _as_numbers(column)
         decided = attribute.kind == "numeric" or np.isnan(out).all()
@@ -133,9 +133,7 @@ def _as_numbers(column: pa.Array) -> Any:
 def _encode_categories(
     column: pa.Array, attribute: Attribute, out: Floats, learning: bool
 ) -> Attribute:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()  # Its dictionary may list values that no row has.
-    encoded = column.dictionary_encode()
+    encoded = undictionaried(column).dictionary_encode()
     categories: list[Hashable] = encoded.dictionary.to_pylist()
     codes = attribute.codes
     new = [value for value in categories if value not in codes and value == value]

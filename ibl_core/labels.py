@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d
 
 from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
-from ibl_core.tables import as_arrow
+from ibl_core.tables import as_arrow, undictionaried
 
 Classes = NDArray[Any]
 
@@ -25,9 +25,7 @@ def encode_labels(y: Any) -> tuple[Ints, Classes]:
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
             y = column_or_1d(_keeping_gaps(y), warn=True)
         dtype = y.dtype
-    column = as_arrow(y, "y")
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = undictionaried(as_arrow(y, "y"))
     if column.null_count:
         raise InputError(f"Input y contains NaN or None: {column.null_count} rows have no label.")
     encoded = column.dictionary_encode()

@@ -69,6 +69,16 @@ def as_arrow(column: Any, name: str) -> pa.Array:
     return column
 
 
+def undictionaried(column: pa.Array) -> pa.Array:
+    """A categorical column as its values, since its dictionary may list ones that no row has."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = column.dictionary
+    if pa.types.is_string_view(values.type):  # As polars has them; Arrow cannot `take` from these.
+        values = values.cast(pa.large_string())
+    return values.take(column.indices)
+
+
 def _as_matrix(X: Any) -> Any:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "iuf":
         return X  # check_array would cost more than a single query does.

@@ -6,8 +6,6 @@ Every pool row has a seat waiting in its cell, and a cell's instances sit togeth
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ibl_core.arrays import Flags, Floats, Ints, Singles
 from ibl_core.compiled import kernel, step
 from ibl_core.learners.records import Tests, accept_above, drop_below, is_acceptable, is_poor
@@ -111,7 +109,7 @@ def _nearest_candidate(rule: Rule, ledger: Ledger, near: Near, found: int) -> fl
         for cell in range(cells.of_point[point], cells.of_point[point + 1]):
             if rule.keeps_records:
                 _count_acceptable(rule.tests, ledger, cell)
-            if ledger.voters.count[cell] and (nearest < 0 or distance < nearest):
+            if ledger.voters.votes[cell] and (nearest < 0 or distance < nearest):
                 nearest = distance
     return nearest
 
@@ -128,7 +126,7 @@ def _count_acceptable(tests: Tests, ledger: Ledger, cell: int) -> None:
                 if not count:
                     ledger.voters.oldest[cell] = ledger.cells.row[seat]
                 count += 1
-    ledger.voters.count[cell] = count
+    ledger.voters.votes[cell] = count
 
 
 @step
@@ -191,7 +189,7 @@ def _store(rule: Rule, layout: Layout, pool: Pool, ledger: Ledger, row: int) -> 
     ledger.seated[cell] += 1
     if not rule.keeps_records:
         ledger.sure[point] = 1
-        ledger.voters.count[cell] = ledger.seated[cell]
+        ledger.voters.votes[cell] = ledger.seated[cell]
         ledger.voters.oldest[cell] = ledger.cells.row[ledger.cells.start[cell]]
     pool.is_stored[row] = True
     ledger.by_age[ledger.totals[LISTED]] = row

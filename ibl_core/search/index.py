@@ -52,12 +52,16 @@ class Index:
         tallies = np.zeros((len(queries), classes))
         return self._vote(queries, tallies), tallies
 
-    def nearest(self, queries: Floats, k: int) -> tuple[Ints, Floats]:
+    def nearest(self, queries: Floats, k: int, own: Ints | None = None) -> tuple[Ints, Floats]:
         """Positions and squared distances of the k nearest rows, or of all if there are fewer.
 
-        They come nearest first, and tied rows oldest first, so a tie at the edge goes to the oldest.
+        They come nearest first and tied rows oldest first, so a tie at the edge goes to the oldest.
+        `own` is a position to leave out for each query. Distance could not tell a row from its
+        duplicates, and with missing values a row is not even at distance 0 from itself.
         """
-        k = min(k, self._rows)
+        spare = int(own is not None)
+        k = min(k, self._rows - spare)
+        left_out = np.full(len(queries), -1) if own is None else np.array(own, np.int64)
         rows, distances = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
 
         def rank(part: slice, block: Floats, layout: Layout, bounds: Singles, near: Near) -> None:
@@ -69,24 +73,14 @@ class Index:
                 self._candidates,
                 near,
                 self._cells,
+                left_out[part],
                 rows[part],
                 distances[part],
             )
 
         if k:
-            self._search(queries, k, rank)
+            self._search(queries, k + spare, rank)
         return rows, distances
-
-    def nearest_others(self, queries: Floats, own: Ints, k: int) -> tuple[Ints, Floats]:
-        """As `nearest`, leaving out the row at position `own` for each query.
-
-        It goes by position, since a row with missing values is not at distance 0 from itself.
-        """
-        rows, distances = self.nearest(queries, k + 1)
-        keep = rows != own[:, None]
-        keep[keep.all(axis=1), -1] = False
-        shape = (len(rows), rows.shape[1] - 1)
-        return rows[keep].reshape(shape), distances[keep].reshape(shape)
 
     def _vote(self, queries: Floats, tallies: Floats | None) -> Ints:
         winners = np.empty(len(queries), np.int64)
@@ -173,6 +167,7 @@ def _rank_block(
     candidates: Ints,
     near: Near,
     cells: Cells,
+    left_out: Ints,
     rows: Ints,
     distances: Floats,
 ) -> None:
@@ -183,11 +178,13 @@ def _rank_block(
         filled, tie_start, reach = 0, 0, -1.0
         for at in range(found):
             point, distance = near.point[at], near.distance[at]
-            if distance > reach:
-                tie_start, reach = filled, distance * TIE
             for cell in range(cells.of_point[point], cells.of_point[point + 1]):
                 for member in range(cells.start[cell], cells.start[cell + 1]):
                     row, place = cells.row[member], filled
+                    if row == left_out[query]:
+                        continue
+                    if distance > reach:
+                        tie_start, reach = filled, distance * TIE
                     while place > tie_start and ranked[place - 1] > row:
                         if place < len(ranked):
                             ranked[place] = ranked[place - 1]

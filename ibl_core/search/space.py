@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ibl_core.arrays import Floats, Ints, Singles
+from ibl_core.arrays import Flags, Floats, Ints, Singles
 from ibl_core.compiled import kernel
 from ibl_core.metric import Metric
 from ibl_core.search.gather import Near, gather
@@ -94,9 +94,9 @@ def _scan_cost(metric: Metric, points: int) -> float:
     return float(points * (0.1 + 0.02 * columns))
 
 
-def _gapped(rows: Floats) -> np.ndarray:
+def _gapped(rows: Floats) -> Flags:
     missing = np.isnan(rows)
-    return missing.any(axis=0) if missing.any() else np.zeros(rows.shape[1], bool)
+    return np.asarray(missing.any(axis=0)) if missing.any() else np.zeros(rows.shape[1], bool)
 
 
 @kernel

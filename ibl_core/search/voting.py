@@ -13,7 +13,7 @@ from ibl_core.search.points import Cells
 class Voters(NamedTuple):
     """Per cell, how many of its instances may vote, and the oldest of those."""
 
-    count: Ints
+    votes: Ints
     oldest: Ints
 
 
@@ -23,13 +23,13 @@ def elect(cells: Cells, voters: Voters, near: Near, found: int, reach: float, ta
     for at in range(found):
         if near.distance[at] <= reach:
             for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
-                tally[cells.label[cell]] += voters.count[cell]
+                tally[cells.label[cell]] += voters.votes[cell]
     winner, most, oldest = -1, 0.0, np.iinfo(np.int64).max
     for at in range(found):
         if near.distance[at] <= reach:
             for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
                 votes, age = tally[cells.label[cell]], voters.oldest[cell]
-                if voters.count[cell] and (votes > most or (votes == most and age < oldest)):
+                if voters.votes[cell] and (votes > most or (votes == most and age < oldest)):
                     winner, most, oldest = cells.label[cell], votes, age
     return winner
 

@@ -33,6 +33,12 @@ def test_text_categorical_boolean_and_declared_columns_are_nominal():
     assert kinds(IB1(nominal=["named", 4]).fit(table, [0, 1])) == ["nominal"] * 5 + ["numeric"] * 2
 
 
+def test_polars_categoricals_are_matched_by_value():
+    model = IB1().fit(pl.DataFrame({"c": ["a", "b"]}, {"c": pl.Categorical}), [0, 1])
+
+    assert model.predict(pl.DataFrame({"c": ["b", "a"]}, {"c": pl.Enum("ba")})).tolist() == [1, 0]
+
+
 def test_dates_and_timestamps_are_on_one_scale():
     model = IB1().fit(pl.DataFrame({"when": [date(2020, 1, 1), date(2024, 1, 1)]}), ["old", "new"])
     later = pl.DataFrame({"when": [datetime(2021, 6, 1), datetime(2022, 6, 1)]})

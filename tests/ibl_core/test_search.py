@@ -53,7 +53,7 @@ def test_a_row_is_left_out_of_its_own_neighbours_by_position(seed):
     distances = table(X)
     np.fill_diagonal(distances, np.inf)
 
-    rows, _ = index.nearest_others(X, np.arange(len(X)), 3)
+    rows, _ = index.nearest(X, 3, own=np.arange(len(X)))
 
     assert rows.tolist() == [ranked(row, 3) for row in distances]
 
