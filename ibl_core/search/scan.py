@@ -103,8 +103,9 @@ class Embedding:
 
 def leaf_bounds(queries: Singles, points: Singles, out: Singles) -> None:
     """For each query, the least product with each full leaf of `points`."""
-    products = np.empty(len(queries) * min(_TILE, len(points)), np.float32)
-    _reduce_tiles(queries, points, products, products.view(np.int32), out.view(np.int32))
+    products = np.empty((min(_TILE, len(points)), len(queries)), np.float32)
+    by_column = np.ascontiguousarray(queries.T)
+    _reduce_tiles(by_column, points, products, products.view(np.int32), out.view(np.int32))
 
 
 @blas_kernel
@@ -113,15 +114,18 @@ def _reduce_tiles(
 ) -> None:
     """Positive floats order as their bits do, and an integer minimum vectorises. Among negative
     ones any will do, since no distance is below zero."""
+    least = np.empty((len(products) // LEAF, len(out)), np.int32)
     for first in range(0, len(points), _TILE):
         tile = points[first : first + _TILE]
-        shape = (len(queries), len(tile))
-        np.dot(queries, tile.T, products[: shape[0] * shape[1]].reshape(shape))
-        at = np.uint64(0)
-        for query in range(len(queries)):
-            for leaf in range(first // LEAF, (first + len(tile)) // LEAF):
-                least = bits[at]
+        np.dot(tile, queries, products[: len(tile)])
+        for leaf in range(len(tile) // LEAF):
+            rows, lowest = bits[leaf * LEAF :], least[leaf]
+            for query in range(len(out)):
+                value = rows[0, query]
                 for slot in range(1, LEAF):
-                    least = min(least, bits[at + np.uint64(slot)])
-                out[query, leaf] = least
-                at += np.uint64(LEAF)
+                    value = min(value, rows[slot, query])
+                lowest[query] = value
+        for query in range(len(out)):
+            row = out[query, first // LEAF :]
+            for leaf in range(len(tile) // LEAF):
+                row[leaf] = least[leaf, query]
