@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ibl_core.errors import InputError
+
+FORMAT_VERSION = 1
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -18,6 +22,40 @@ class Workspace:
     def at(cls, path: str | Path | None = None) -> "Workspace":
         """The workspace at `path`, else at `IBL_WORKSPACE`, else at `./ibl-workspace`."""
         return cls(Path(path or os.environ.get("IBL_WORKSPACE") or "ibl-workspace").resolve())
+
+    @property
+    def results(self) -> Path:
+        """The folder of recorded runs and trials."""
+        return self.root / "results"
+
+    @property
+    def database(self) -> Path:
+        """The DuckDB file of views, for users' own clients."""
+        return self.root / "results.duckdb"
+
+    @property
+    def format_file(self) -> Path:
+        """Holds the version of the folder's layout. A folder that has one is a workspace."""
+        return self.results / "format-version"
+
+    def check_format(self) -> None:
+        """Refuse a workspace that a newer iblearn wrote."""
+        if not self.format_file.exists():
+            return
+        found = self.format_file.read_text().strip()
+        if found != str(FORMAT_VERSION):
+            raise InputError(
+                f"The workspace {self.root} has format {found}, and this iblearn reads format "
+                f"{FORMAT_VERSION}. Upgrade iblearn."
+            )
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Exclude other writers for a moment. Readers never wait, and a dead holder lets go."""
+        from filelock import FileLock
+
+        with FileLock(self.results / ".lock"):
+            yield
 
     @contextmanager
     def staging(self) -> Iterator[Path]:

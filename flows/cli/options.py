@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from flows.cli.printing import note
 from warehouse.workspace import Workspace
 
 _WORKSPACE = "iblearn.workspace"
@@ -32,6 +33,19 @@ def pass_workspace(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_workspace(**arguments: Any) -> None:
         workspace = Workspace.at(click.get_current_context().meta.get(_WORKSPACE))
+        workspace.check_format()
+        _update_views(workspace)
         command(workspace=workspace, **arguments)
+        if not _update_views(workspace):
+            note(
+                f"{workspace.database} is open elsewhere or unreadable, so its views lack new data "
+                "sets or a new location. The next command tries again."
+            )
 
     return with_workspace
+
+
+def _update_views(workspace: Workspace) -> bool:
+    from warehouse import catalog
+
+    return not catalog.is_workspace(workspace) or catalog.prepare(workspace)

@@ -34,6 +34,10 @@ class Protocol(ABC):
     def split(self, classes: NDArray[np.integer], seed: int, repetition: int) -> Split:
         """One split of the rows with these class codes; InputError if they are too few."""
 
+    def rows_used(self, rows: int) -> int:
+        """How many of a table's rows one split trains or tests on."""
+        return rows
+
     def to_json(self) -> str:
         return json.dumps({"kind": self.kind, **asdict(self)})
 
@@ -41,7 +45,7 @@ class Protocol(ABC):
     def from_json(text: str) -> "Protocol":
         fields = json.loads(text)
         kinds = {protocol.kind: protocol for protocol in Protocol.__subclasses__()}
-        return kinds[fields.pop("kind")](**fields)  # type: ignore[abstract]
+        return kinds[fields.pop("kind")](**fields)
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,9 @@ class RandomSplits(Protocol):
     @property
     def usual_trials(self) -> int:
         return 10
+
+    def rows_used(self, rows: int) -> int:
+        return self.train + self.test
 
     def split(self, classes: NDArray[np.integer], seed: int, repetition: int) -> Split:
         if self.train + self.test > len(classes):

@@ -1,0 +1,111 @@
+"""`ibl run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from flows import experiment as experiments
+from flows.cli.options import pass_workspace
+from flows.cli.printing import note
+from flows.cli.reading_options import reading_options
+from flows.experiment import Experiment, LearnerSpec
+from ibl_core.errors import InputError
+from ibl_core.registry import LEARNERS
+from warehouse.reading.options import ReadOptions
+from warehouse.workspace import Workspace
+
+
+@click.command()
+@click.argument("what", metavar="demo|paper|FILE.toml|DATA")
+@click.option(
+    "--learner",
+    "learners",
+    multiple=True,
+    type=click.Choice(list(LEARNERS), case_sensitive=False),
+    help="Run only this learner; may be repeated. [default: ib1, ib2 and ib3]",
+)
+@click.option("--trials", type=int, help="Trials of each learner on each data set. [default: 10]")
+@click.option("--seed", type=int, help="Decides the splits and the learners' chance. [default: 0]")
+@click.option("--folds", type=int, help="Cross-validate DATA, in place of random 70/30 splits.")
+@click.option("--test", metavar="FILE", help="Train on all of DATA and test on this file.")
+@click.option("--direct", is_flag=True, help="Run the same steps without Prefect.")
+@reading_options
+@pass_workspace
+def run(
+    workspace: Workspace,
+    what: str,
+    learners: tuple[str, ...],
+    trials: int | None,
+    seed: int | None,
+    folds: int | None,
+    test: str | None,
+    direct: bool,
+    options: ReadOptions,
+) -> None:
+    """Run an experiment, record its trials and print the summary.
+
+    DATA is a file, or the name of an ingested data set. A trial that is already recorded is not
+    run again.
+
+    \b
+    Examples:
+      ibl run demo
+      ibl run customers.csv --target churned --learner ib3 --folds 10
+      ibl run nightly.toml --direct
+    """
+    about_data = options.model_dump(exclude_defaults=True)
+    about_data |= _given(test_file=test, protocol=None if folds is None else {"folds": folds})
+    experiment = _experiment(what, about_data, workspace)
+    changes = _given(trials=trials, seed=seed, learners=_chosen(learners, experiment) or None)
+    experiment = experiments.validated(Experiment, {**dict(experiment), **changes})
+    _run(experiment, workspace, direct)
+
+
+def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> Experiment:
+    from warehouse import datasets
+
+    path = Path(what)
+    file = path if path.suffix.lower() == ".toml" else experiments.bundled().get(what)
+    if file:
+        if about_data:
+            raise InputError(
+                f"{what} is an experiment, which itself says how its data are read and split. "
+                "Of the options, only --learner, --trials, --seed and --direct apply to it."
+            )
+        return experiments.load(file)
+    if not path.is_file() and datasets.latest(workspace, what):
+        source: dict[str, Any] = {"ingested": what}
+    else:
+        source = {"path": what, "remember": True}
+    dataset = experiments.validated(experiments.DatasetSpec, source | about_data)
+    return Experiment(name=path.stem, datasets=[dataset])
+
+
+def _chosen(names: tuple[str, ...], experiment: Experiment) -> list[LearnerSpec]:
+    """These learners, with the parameters that the experiment gives them."""
+    return [
+        learner
+        for name in names
+        for learner in [known for known in experiment.learners if known.name == name]
+        or [LearnerSpec(name=name)]
+    ]
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _run(experiment: Experiment, workspace: Workspace, direct: bool) -> None:
+    from flows.cli.summary import print_outcome
+    from flows.orchestrated import run_as_flow
+    from flows.steps import IncompleteError, execute
+
+    try:
+        outcome = (execute if direct else run_as_flow)(experiment, workspace)
+    except IncompleteError as error:
+        if error.outcome:
+            print_outcome(error.outcome)
+        raise
+    print_outcome(outcome)
+    note(f"Results are in {workspace.database}. Try: ibl sql 'select * from summary'")

@@ -1,0 +1,111 @@
+"""`ibl sql`."""
+
+import json
+import math
+import sys
+from decimal import Decimal
+from typing import Any
+
+import click
+import duckdb
+
+from flows.cli.options import pass_workspace
+from flows.cli.printing import note, print_table
+from ibl_core.errors import InputError
+from warehouse import views
+from warehouse.workspace import Workspace
+
+_TABLE_ROWS = 1000
+_TABLE_LIST_ITEMS = 5
+_BATCH_ROWS = 10_000
+
+
+@click.command()
+@click.argument("query")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    help=f"A table shows at most {_TABLE_ROWS:,} rows, rounded; csv and json hold all, exactly.",
+)
+@pass_workspace
+def sql(workspace: Workspace, query: str, form: str) -> None:
+    """Query the results, in DuckDB's SQL.
+
+    The views are datasets, attributes, runs, trials, retained and summary. The rows of a data set
+    are in data.NAME.
+
+    \b
+    Examples:
+      ibl sql "select dataset, learner, accuracy, storage from summary"
+      ibl sql "select * from trials where learner = 'ib3'" --format csv
+    """
+    try:
+        with views.connect(workspace) as connection:
+            result = connection.sql(query)
+            if result is not None:
+                {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](result)
+    except duckdb.Error as error:
+        if isinstance(error, duckdb.CatalogException) and not workspace.format_file.exists():
+            raise InputError(
+                f"There are no results in {workspace.root}. Try `ibl run demo`, or --workspace."
+            ) from error
+        raise InputError(str(error)) from error
+
+
+def _print_table(result: duckdb.DuckDBPyRelation) -> None:
+    rows = result.limit(_TABLE_ROWS + 1).fetchall()
+    numeric = {
+        name
+        for row in rows
+        for name, value in zip(result.columns, row, strict=True)
+        if isinstance(value, int | float | Decimal)
+    }
+    print_table(
+        result.columns, [list(map(_cell, row)) for row in rows[:_TABLE_ROWS]], right=numeric
+    )
+    if len(rows) > _TABLE_ROWS:
+        note(f"Only the first {_TABLE_ROWS:,} rows are shown. --format csv prints them all.")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else round(value, 2)
+    if isinstance(value, list) and len(value) > _TABLE_LIST_ITEMS:
+        return f"{str(value[:_TABLE_LIST_ITEMS])[:-1]}, … {len(value):,} in all]"
+    return value
+
+
+def _print_csv(result: duckdb.DuckDBPyRelation) -> None:
+    from warehouse.writing import write_csv
+
+    batches = result.to_arrow_reader(_BATCH_ROWS)
+    write_csv(sys.stdout.buffer, batches.schema, batches)
+
+
+def _print_json(result: duckdb.DuckDBPyRelation) -> None:
+    # An object has each key once. Selecting from the result renames repeated columns.
+    batches = result.select("*").to_arrow_reader(_BATCH_ROWS)
+    separator = ""
+    click.echo("[", nl=False)
+    for batch in filter(len, batches):
+        objects = (json.dumps(_jsonable(row)) for row in batch.to_pylist())
+        click.echo(separator + ",\n".join(objects), nl=False)
+        separator = ",\n"
+    click.echo("]")
+
+
+def _jsonable(value: Any) -> Any:
+    match value:
+        case None | str() | int():
+            return value
+        case Decimal() if value.as_tuple().exponent == 0:
+            return int(value)
+        case float() | Decimal():
+            return float(value) if math.isfinite(value) else None
+        case list() | tuple():
+            return [_jsonable(item) for item in value]
+        case dict():
+            return {str(key): _jsonable(item) for key, item in value.items()}
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -1,0 +1,98 @@
+"""How `ibl run` prints an experiment's results."""
+
+import json
+from functools import cache
+from typing import Any
+
+from flows.cli.decisions import note_decisions
+from flows.cli.printing import note, print_table, say
+from flows.steps import Cell, Outcome
+from flows.trials import params_json
+
+
+def print_outcome(outcome: Outcome) -> None:
+    """What was read and run, then a row for each data set and learner, then published figures."""
+    for ready in outcome.data:
+        note_decisions(ready.dataset)
+        if ready.test:
+            note_decisions(ready.test)
+    recorded = sum(cell.summary["trials"] for cell in outcome.cells) - outcome.computed
+    note(f"Ran {outcome.computed:,} trials; {recorded:,} were recorded already.")
+    note("")
+    shared = set.intersection(*(set(_settings(cell)) for cell in outcome.cells))
+    if shared:
+        say(f"All with {' '.join(sorted(shared))}")
+    _print_summary(outcome.cells, shared)
+    if any(cell.published for cell in outcome.cells):
+        say()
+        _print_beside_published(outcome.cells, shared)
+    note("")
+
+
+def _print_summary(cells: list[Cell], shared: set[str]) -> None:
+    columns = ["trials", "accuracy %", "balanced %", "storage %", "rows kept"]
+    print_table(
+        ["dataset", "learner", *columns],
+        [
+            [
+                cell.summary["dataset"],
+                _learner(cell, shared),
+                cell.summary["trials"],
+                _with_error(cell.summary, "accuracy"),
+                _decimal(cell.summary["balanced_accuracy"], 100),
+                _with_error(cell.summary, "storage"),
+                _decimal(cell.summary["n_retained"]),
+            ]
+            for cell in cells
+        ],
+        right=columns,
+    )
+
+
+def _print_beside_published(cells: list[Cell], shared: set[str]) -> None:
+    columns = ["accuracy %", "published", "gap", "storage %", "published", "gap"]
+    print_table(
+        ["dataset", "learner", *columns],
+        [
+            [
+                cell.summary["dataset"],
+                _learner(cell, shared),
+                *_beside(cell.summary["accuracy"], cell.published.accuracy),
+                *_beside(cell.summary["storage"], cell.published.storage),
+            ]
+            for cell in cells
+            if cell.published
+        ],
+        title="Ours beside the published figures",
+        right=columns,
+    )
+
+
+def _settings(cell: Cell) -> list[str]:
+    """The learner's parameters that are not at their defaults."""
+    defaults = _defaults(cell.summary["learner"])
+    params = json.loads(cell.summary["params"])
+    return [f"{key}={value}" for key, value in params.items() if value != defaults[key]]
+
+
+@cache
+def _defaults(learner: str) -> Any:
+    return json.loads(params_json(learner, {}))
+
+
+def _learner(cell: Cell, shared: set[str]) -> str:
+    return " ".join([cell.summary["learner"], *(s for s in _settings(cell) if s not in shared)])
+
+
+def _with_error(summary: dict[str, Any], figure: str) -> str:
+    mean, error = _decimal(summary[figure], 100), _decimal(summary[f"{figure}_se"], 100)
+    return f"{mean} ± {error}" if error else mean
+
+
+def _beside(ours: float | None, published: float | None) -> list[str]:
+    gap = "" if ours is None or published is None else f"{100 * ours - published:+z.1f}"
+    return [_decimal(ours, 100), _decimal(published), gap]
+
+
+def _decimal(value: float | None, scale: int = 1) -> str:
+    return "" if value is None else f"{value * scale:,.1f}"

@@ -1,0 +1,220 @@
+"""Experiments: what an experiment file may say, and how it is read."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator
+from importlib.metadata import distribution
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pyarrow as pa
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from ibl_core.errors import InputError
+from ibl_core.evaluation.generators import DOMAINS
+from warehouse.reading.options import ReadOptions
+
+MAX_TRIALS = 1_000_000
+MAX_GENERATED_CELLS = 200_000_000
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).absolute()
+
+
+def _count_or_share(size: Any) -> Any:
+    if (type(size) is int and size >= 1) or (type(size) is float and 0 < size < 1):
+        return size
+    raise ValueError("give a number of rows, such as 200, or a share below 1, such as 0.7")
+
+
+Files = Annotated[
+    list[Annotated[Path, AfterValidator(_beside_the_file)]],
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+    Field(min_length=1),
+]
+Size = Annotated[Any, AfterValidator(_count_or_share)]
+Seed = Annotated[StrictInt, Field(ge=0, lt=2**63)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ProtocolSpec(_Table):
+    """Random splits of `train` and `test` rows, or stratified cross-validation in `folds`."""
+
+    train: Size | None = None
+    test: Size | None = None
+    folds: Annotated[StrictInt, Field(ge=2)] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.folds and (self.train or self.test):
+            raise ValueError("give either folds, or train and test")
+        return self
+
+
+class Generated(_Table):
+    """Rows drawn from a generated domain."""
+
+    domain: str
+    rows: Annotated[StrictInt, Field(ge=1)] = 1000
+    irrelevant: Annotated[StrictInt, Field(ge=0, le=1000)] = 0
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.domain not in DOMAINS:
+            raise ValueError(f"the domain {self.domain!r} is none of {', '.join(DOMAINS)}")
+        if self.rows > (most := MAX_GENERATED_CELLS // (20 + self.irrelevant)):
+            raise ValueError(f"at most {most:,} rows of this width can be generated")
+        return self
+
+    def table(self) -> pa.Table:
+        return DOMAINS[self.domain].table(self.rows, self.seed, self.irrelevant)
+
+
+class Download(_Table):
+    """A text table on the web, with the `content_hash` that it must have."""
+
+    url: Annotated[str, Field(pattern=r"^https?://.+/[\w-][\w.-]*$")]
+    content_hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Published(_Table):
+    """Someone else's result, in percent, to print beside ours."""
+
+    accuracy: float
+    storage: float | None = None
+
+
+class DatasetSpec(ReadOptions):
+    """One source of rows, how to read it, and how to split it."""
+
+    name: str | None = None
+    path: Files | None = None
+    ingested: str | None = None
+    generate: Generated | None = None
+    sklearn: Literal["breast_cancer", "digits", "iris", "wine"] | None = None
+    download: Download | None = None
+    remember: bool = False
+    test_file: Files | None = None
+    protocol: ProtocolSpec | None = None
+    published: dict[str, Published] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sources = ("path", "ingested", "generate", "sklearn", "download")
+        if sum(getattr(self, source) is not None for source in sources) != 1:
+            raise ValueError(f"give exactly one of {', '.join(sources)}")
+        if self.test_file and self.protocol:
+            raise ValueError("a test file leaves no splits to choose")
+        return self
+
+    @property
+    def options(self) -> ReadOptions:
+        """The reading options alone."""
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
+
+
+class LearnerSpec(_Table):
+    """A registry learner. Each list among its `params` is an axis of a grid."""
+
+    name: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, learner: Any) -> Any:
+        return {"name": learner} if isinstance(learner, str) else learner
+
+    @field_validator("params")
+    @classmethod
+    def _no_empty_axis(cls, params: dict[str, Any]) -> dict[str, Any]:
+        for key, value in params.items():
+            if value == []:
+                raise ValueError(f"{key} lists no values")
+        return params
+
+    @property
+    def axes(self) -> list[list[Any]]:
+        return [value if isinstance(value, list) else [value] for value in self.params.values()]
+
+    def grid(self) -> Iterator[dict[str, Any]]:
+        """Every combination of the parameters' values."""
+        return (dict(zip(self.params, values, strict=True)) for values in product(*self.axes))
+
+
+class Experiment(_Table):
+    """Every learner on every data set, `trials` times."""
+
+    name: str
+    datasets: Annotated[list[DatasetSpec], Field(min_length=1)]
+    learners: Annotated[list[LearnerSpec], Field(min_length=1)] = [
+        LearnerSpec(name=name) for name in ("ib1", "ib2", "ib3")
+    ]
+    protocol: ProtocolSpec = ProtocolSpec()
+    trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
+    seed: Seed = 0
+
+
+def bundled() -> dict[str, Path]:
+    """The experiment files that are installed with the package, by name."""
+    folder = Path(str(distribution("iblearn").locate_file("iblearn_data")))
+    return {path.stem: path for path in folder.glob("*.toml")}
+
+
+def load(path: Path) -> Experiment:
+    """Read an experiment file. The paths in it are relative to its folder."""
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return validated(Experiment, {"name": path.stem, **content}, path.parent)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: TOML files must be saved as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(model: type[M], content: dict[str, Any], folder: Path = Path()) -> M:
+    """The model of this content, or an InputError that names the first key at fault."""
+    try:
+        return model.model_validate(content, context={"folder": folder})
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing. The misspelling is the news.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError(_explained(fault["type"], fault["loc"], fault["msg"])) from error
+
+
+def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    key = "".join(steps).removeprefix(".")
+    if kind == "extra_forbidden":
+        tables: list[type[BaseModel]] = [DatasetSpec, *_Table.__subclasses__()]
+        known = {name for table in tables for name in table.model_fields}
+        if location[-1] in known:
+            return f"the key {key} does not belong in that table."
+        if close := difflib.get_close_matches(str(location[-1]), known, n=1):
+            return f"unknown key {key}. Did you mean {close[0]}?"
+        hint = " A learner's parameters go in its params table." * (location[0] == "learners")
+        return f"unknown key {key}.{hint}"
+    if kind == "missing":
+        return f"the key {key} is missing."
+    message = message.removeprefix("Value error, ").rstrip(".")
+    return f"{key}: {message}." if key else f"{message}."

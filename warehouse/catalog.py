@@ -1,0 +1,81 @@
+"""Upkeep of `results.duckdb`, which holds the views for users' own DuckDB clients."""
+
+import hashlib
+from pathlib import Path
+
+import duckdb
+
+from warehouse import views
+from warehouse.workspace import FORMAT_VERSION, Workspace, publish
+
+# Older clients open the file only if it is written in their format.
+_CONFIG = {**views.OFFLINE, "storage_compatibility_version": "v1.0.0"}
+
+
+def prepare(workspace: Workspace) -> bool:
+    """Make the workspace if need be, and point `results.duckdb` at what it holds, where it is.
+
+    False if the file is out of date and a client has it open; the next call tries again.
+    """
+    workspace.check_format()
+    if not workspace.format_file.exists():
+        with workspace.lock():
+            _seed(workspace)
+    stamp = workspace.results / ".views"
+    if workspace.database.exists() and stamp.exists() and stamp.read_text() == _state(workspace):
+        return True
+    with workspace.lock():
+        state = _state(workspace)
+        if workspace.database.exists():
+            # In place, never by replacing the file: users may keep tables of their own in it.
+            try:
+                _define_views(workspace, workspace.database)
+            except (duckdb.IOException, duckdb.ConnectionException):
+                return False
+        else:
+            with workspace.staging() as scratch:
+                _define_views(workspace, scratch / workspace.database.name)
+                publish(scratch / workspace.database.name, workspace.database)
+        stamp.write_text(state)
+    return True
+
+
+def is_workspace(workspace: Workspace) -> bool:
+    """Whether anything has been ingested or recorded there."""
+    return workspace.format_file.exists() or any(workspace.root.glob("datasets/*/dataset.parquet"))
+
+
+def _state(workspace: Workspace) -> str:
+    """Changes whenever the views would; checking it needs no look into the database."""
+    datasets = sorted(path.name for path in (workspace.root / "datasets").iterdir())
+    return hashlib.sha256(repr((views.definitions(workspace), datasets)).encode()).hexdigest()
+
+
+def _define_views(workspace: Workspace, database: Path) -> None:
+    statements = views.definitions(workspace) + views.row_definitions(workspace)
+    with duckdb.connect(database, config=_CONFIG) as connection:
+        connection.execute(";\n".join(["begin", *statements, "commit"]))
+
+
+def _seed(workspace: Workspace) -> None:
+    """Give each view a file with no rows, because DuckDB fails on a glob that matches nothing."""
+    import polars as pl
+
+    from warehouse import datasets, results
+
+    if workspace.format_file.exists():
+        return
+    seeds = {
+        "datasets/_empty/dataset.parquet": pl.DataFrame(schema=datasets.DATASET_COLUMNS),
+        "datasets/_empty/attributes.parquet": pl.DataFrame(schema=datasets.ATTRIBUTE_COLUMNS),
+        "results/runs/_empty.parquet": pl.DataFrame(results.RUNS.empty_table()),
+        "results/trials/_empty.parquet": pl.DataFrame(results.TRIALS.empty_table()),
+    }
+    with workspace.staging() as scratch:
+        staged = scratch / "seed"
+        for name, no_rows in seeds.items():
+            with staged.open("wb") as file:
+                no_rows.write_parquet(file)
+            publish(staged, workspace.root / name)
+        staged.write_text(f"{FORMAT_VERSION}\n")
+        publish(staged, workspace.format_file)
