@@ -1,15 +1,14 @@
 """Upkeep of `results.duckdb`, which holds the views for users' own DuckDB clients."""
 
 import hashlib
+import shutil
+import tempfile
 from pathlib import Path
 
 import duckdb
 
 from warehouse import views
 from warehouse.workspace import FORMAT_VERSION, Workspace, publish
-
-# Older clients open the file only if it is written in their format.
-_CONFIG = {**views.OFFLINE, "storage_compatibility_version": "v1.0.0"}
 
 
 def prepare(workspace: Workspace) -> bool:
@@ -26,16 +25,18 @@ def prepare(workspace: Workspace) -> bool:
         return True
     with workspace.lock():
         state = _state(workspace)
-        if workspace.database.exists():
+        # DuckDB cannot write where the path has a question mark, so users have no tables there.
+        if workspace.database.exists() and "?" not in str(workspace.root):
             # In place, never by replacing the file: users may keep tables of their own in it.
             try:
                 _define_views(workspace, workspace.database)
             except (duckdb.IOException, duckdb.ConnectionException):
                 return False
         else:
-            with workspace.staging() as scratch:
-                _define_views(workspace, scratch / workspace.database.name)
-                publish(scratch / workspace.database.name, workspace.database)
+            with tempfile.TemporaryDirectory() as elsewhere, workspace.staging() as scratch:
+                fresh = Path(elsewhere, workspace.database.name)
+                _define_views(workspace, fresh)
+                publish(Path(shutil.copy(fresh, scratch)), workspace.database)
         stamp.write_text(state)
     return True
 
@@ -53,7 +54,8 @@ def _state(workspace: Workspace) -> str:
 
 def _define_views(workspace: Workspace, database: Path) -> None:
     statements = views.definitions(workspace) + views.row_definitions(workspace)
-    with duckdb.connect(database, config=_CONFIG) as connection:
+    # Older clients open the file only if it is written in their format.
+    with views.opened(database, storage_compatibility_version="v1.0.0") as connection:
         connection.execute(";\n".join(["begin", *statements, "commit"]))
 
 

@@ -133,13 +133,13 @@ def recording(workspace: Workspace, experiment: str, settings: str = "{}") -> It
     """Record a run. However the block ends, the trials added so far are kept."""
     catalog.prepare(workspace)
     run = Run(workspace, experiment, settings)
-    run._mark("running")
 
     def end(status: str, error: str | None = None) -> None:
         run._mark(status, error=error, ended_at=datetime.now(UTC), new_trials=run.new_trials)
 
     try:
         try:
+            run._mark("running")
             yield run
         finally:
             run.commit()

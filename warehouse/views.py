@@ -15,8 +15,6 @@ import duckdb
 from ibl_core.errors import InputError
 from warehouse.workspace import Workspace
 
-OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
-
 # A trial is comparable with those that agree with it on all of these.
 _SUMMARY = """
 select dataset, learner, count(*) as trials,
@@ -43,7 +41,7 @@ def definitions(workspace: Workspace) -> list[str]:
             from {_files(root, "datasets/*/dataset.parquet")}""",
         "attributes": f"select * from {_files(root, 'datasets/*/attributes.parquet')}",
         "runs": f"""select * from {_files(workspace.results, "runs/*.parquet")}
-            qualify row_number() over (partition by run_id order by ended_at nulls last) = 1""",
+            qualify row_number() over (partition by run_id order by status = 'running') = 1""",
         "trials": f"select * from {_files(workspace.results, 'trials/*.parquet')}",
         "retained": """select trial_id, unnest(retained_ids) as row_id,
             dataset, dataset_version, learner from trials""",
@@ -54,7 +52,7 @@ def definitions(workspace: Workspace) -> list[str]:
 
 def row_definitions(workspace: Workspace) -> list[str]:
     """The statements that make `data.NAME`: the rows of every version of each data set."""
-    with _connection() as connection:
+    with opened() as connection:
         named = connection.sql(
             f"select name, version from {_files(workspace.root, 'datasets/*/dataset.parquet')} "
             "order by all"
@@ -76,7 +74,7 @@ def row_definitions(workspace: Workspace) -> list[str]:
 def connect(workspace: Workspace) -> Iterator[duckdb.DuckDBPyConnection]:
     """A private connection with all views. It neither needs nor blocks `results.duckdb`."""
     workspace.check_format()
-    with _connection() as connection:
+    with opened() as connection:
         if workspace.format_file.exists():
             for statement in definitions(workspace) + row_definitions(workspace):
                 connection.execute(statement)
@@ -88,7 +86,7 @@ def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> list[dict[st
     import pyarrow as pa
 
     trials = _files(workspace.results, "trials/*.parquet")
-    with _connection() as connection:
+    with opened() as connection:
         connection.register("wanted", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
         query = _SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
         rows: list[dict[str, Any]] = connection.sql(query).to_arrow_table().to_pylist()
@@ -99,7 +97,7 @@ def trial(workspace: Workspace, trial_id: str) -> dict[str, Any]:
     """A recorded trial's row."""
     if workspace.format_file.exists():
         query = f"from {_files(workspace.results, 'trials/*.parquet')} where trial_id = ?"
-        with _connection() as connection:
+        with opened() as connection:
             for row in connection.sql(query, params=[trial_id]).to_arrow_table().to_pylist():
                 return dict(row)
     raise InputError(f"No trial has the ID {trial_id!r} in {workspace.root}.")
@@ -110,15 +108,24 @@ def trial_ids_in(files: Collection[Path]) -> list[str]:
     if not files:
         return []
     listed = ", ".join(_text(_literally(file)) for file in files)
-    with _connection() as connection:
+    with opened() as connection:
         query = f"select trial_id from read_parquet([{listed}], hive_partitioning = false)"
         return [trial_id for (trial_id,) in connection.sql(query).fetchall()]
 
 
-def _connection() -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config=OFFLINE)
-    connection.execute("set enable_progress_bar = false; set python_enable_replacements = false")
-    return connection
+@contextmanager
+def opened(database: Path | str = ":memory:", **config: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A DuckDB connection that downloads nothing, prints nothing and lets Ctrl-C through."""
+    settings: dict[str, Any] = {"autoinstall_known_extensions": False, **config}
+    try:
+        with duckdb.connect(database, config=settings) as connection:
+            connection.execute("set enable_progress_bar = false")
+            connection.execute("set python_enable_replacements = false")
+            yield connection
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # DuckDB's only trace of a Ctrl-C.
+            raise KeyboardInterrupt from error
+        raise
 
 
 def _files(folder: Path, pattern: str) -> str:
@@ -129,8 +136,7 @@ def _files(folder: Path, pattern: str) -> str:
 
 
 def _literally(path: Path) -> str:
-    """A glob for this path. DuckDB takes a backslash for a separator, and cannot escape one."""
-    return glob.escape(path.as_posix()).replace("\\", "?")
+    return glob.escape(path.as_posix())
 
 
 def _text(value: str) -> str:

@@ -21,7 +21,12 @@ class Workspace:
     @classmethod
     def at(cls, path: str | Path | None = None) -> "Workspace":
         """The workspace at `path`, else at `IBL_WORKSPACE`, else at `./ibl-workspace`."""
-        return cls(Path(path or os.environ.get("IBL_WORKSPACE") or "ibl-workspace").resolve())
+        given = Path(path or os.environ.get("IBL_WORKSPACE") or "ibl-workspace")
+        root = given.expanduser().resolve() if given.parts[:1] == ("~",) else given.resolve()
+        # DuckDB takes a backslash for a separator, and has no way to escape one.
+        if "\\" in root.as_posix():
+            raise InputError(f"A workspace's path cannot hold a backslash, as {root} does.")
+        return cls(root)
 
     @property
     def results(self) -> Path:

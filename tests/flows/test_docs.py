@@ -1,0 +1,25 @@
+"""The manual's example experiment and queries work as printed."""
+
+import re
+from pathlib import Path
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_warehouse_queries_find_rows_after_the_demo(ibl, query):
+    ibl("run", "demo", "--trials", 2, "--direct")
+    queries = examples("warehouse.md", "sql")
+    assert queries
+    assert all(map(query, queries))
+
+
+def test_the_example_experiment_runs(ibl, pets, query, tmp_path):
+    customers = pets.read_text().replace("weight,coat,kind", "spend,postcode,churned")
+    (tmp_path / "customers.csv").write_text(customers)
+    (tmp_path / "churn.toml").write_text(examples("experiments.md", "toml")[0])
+    ibl("run", "churn.toml", "--trials", 1, "--direct")
+    assert len(query("from summary")) == 8
