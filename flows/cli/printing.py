@@ -1,6 +1,7 @@
 """Terminal output, in which users' text is neither markup nor a control sequence."""
 
 import re
+import shutil
 import sys
 from collections.abc import Collection, Iterable, Sequence
 
@@ -50,3 +51,26 @@ def print_table(
     if title:
         say(title)
     Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+def print_wide_table(
+    columns: Sequence[str], rows: Sequence[Sequence[object]], *, right: Collection[str] = ()
+) -> None:
+    """Print a table of any width. Too wide for the terminal, it comes in parts with row numbers."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    parts: list[list[int]] = []
+    free = 0
+    for position, name in enumerate(columns):
+        width = 2 + max(len(str(cell)) for cell in [name, *(row[position] for row in rows)])
+        if width > free:
+            parts.append([])
+            free = room - len(str(len(rows)))
+        parts[-1].append(position)
+        free -= width
+    if len(parts) == 1:
+        print_table(columns, rows, right=right)
+        return
+    for part in parts:
+        numbered = [[number, *(row[i] for i in part)] for number, row in enumerate(rows, 1)]
+        print_table(["#", *(columns[i] for i in part)], numbered, right={"#", *right})
+        say()

@@ -7,7 +7,6 @@ import click
 
 from flows import experiment as experiments
 from flows.cli.options import pass_workspace
-from flows.cli.printing import note
 from flows.cli.reading_options import reading_options
 from flows.experiment import Experiment, LearnerSpec
 from ibl_core.errors import InputError
@@ -105,7 +104,6 @@ def _run(experiment: Experiment, workspace: Workspace, direct: bool) -> None:
         outcome = (execute if direct else run_as_flow)(experiment, workspace)
     except IncompleteError as error:
         if error.outcome:
-            print_outcome(error.outcome)
+            print_outcome(error.outcome, workspace)
         raise
-    print_outcome(outcome)
-    note(f"Results are in {workspace.database}. Try: ibl sql 'select * from summary'")
+    print_outcome(outcome, workspace)

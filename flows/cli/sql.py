@@ -10,7 +10,7 @@ import click
 import duckdb
 
 from flows.cli.options import pass_workspace
-from flows.cli.printing import note, print_table
+from flows.cli.printing import note, print_wide_table
 from ibl_core.errors import InputError
 from warehouse import views
 from warehouse.workspace import Workspace
@@ -62,9 +62,8 @@ def _print_table(result: duckdb.DuckDBPyRelation) -> None:
         for name, value in zip(result.columns, row, strict=True)
         if isinstance(value, int | float | Decimal)
     }
-    print_table(
-        result.columns, [list(map(_cell, row)) for row in rows[:_TABLE_ROWS]], right=numeric
-    )
+    shown = [list(map(_cell, row)) for row in rows[:_TABLE_ROWS]]
+    print_wide_table(result.columns, shown, right=numeric)
     if len(rows) > _TABLE_ROWS:
         note(f"Only the first {_TABLE_ROWS:,} rows are shown. --format csv prints them all.")
 

@@ -1,6 +1,7 @@
 """How `ibl run` prints an experiment's results."""
 
 import json
+from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -8,9 +9,10 @@ from flows.cli.decisions import note_decisions
 from flows.cli.printing import note, print_table, say
 from flows.steps import Cell, Outcome
 from flows.trials import params_json
+from warehouse.workspace import Workspace
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_outcome(outcome: Outcome, workspace: Workspace) -> None:
     """What was read and run, then a row for each data set and learner, then published figures."""
     for ready in outcome.data:
         note_decisions(ready.dataset)
@@ -18,6 +20,7 @@ def print_outcome(outcome: Outcome) -> None:
             note_decisions(ready.test)
     recorded = sum(cell.summary["trials"] for cell in outcome.cells) - outcome.computed
     note(f"Ran {outcome.computed:,} trials; {recorded:,} were recorded already.")
+    note(f"Query them with `ibl sql`, or open {workspace.database}")
     note("")
     shared = set.intersection(*(set(_settings(cell)) for cell in outcome.cells))
     if shared:
@@ -26,16 +29,16 @@ def print_outcome(outcome: Outcome) -> None:
     if any(cell.published for cell in outcome.cells):
         say()
         _print_beside_published(outcome.cells, shared)
-    note("")
 
 
 def _print_summary(cells: list[Cell], shared: set[str]) -> None:
+    split_twice = _split_twice(cells)
     columns = ["trials", "accuracy %", "balanced %", "storage %", "rows kept"]
     print_table(
         ["dataset", "learner", *columns],
         [
             [
-                cell.summary["dataset"],
+                _dataset(cell, split_twice),
                 _learner(cell, shared),
                 cell.summary["trials"],
                 _with_error(cell.summary, "accuracy"),
@@ -50,12 +53,13 @@ def _print_summary(cells: list[Cell], shared: set[str]) -> None:
 
 
 def _print_beside_published(cells: list[Cell], shared: set[str]) -> None:
+    split_twice = _split_twice(cells)
     columns = ["accuracy %", "published", "gap", "storage %", "published", "gap"]
     print_table(
         ["dataset", "learner", *columns],
         [
             [
-                cell.summary["dataset"],
+                _dataset(cell, split_twice),
                 _learner(cell, shared),
                 *_beside(cell.summary["accuracy"], cell.published.accuracy),
                 *_beside(cell.summary["storage"], cell.published.storage),
@@ -66,6 +70,18 @@ def _print_beside_published(cells: list[Cell], shared: set[str]) -> None:
         title="Ours beside the published figures",
         right=columns,
     )
+
+
+def _split_twice(cells: list[Cell]) -> set[str]:
+    """The data sets that ran under more than one protocol."""
+    pairs = {(cell.summary["dataset"], cell.summary["protocol"]) for cell in cells}
+    return {name for name, count in Counter(name for name, _ in pairs).items() if count > 1}
+
+
+def _dataset(cell: Cell, split_twice: set[str]) -> str:
+    name = cell.summary["dataset"]
+    protocol = json.loads(cell.summary["protocol"]).values() if name in split_twice else ()
+    return " ".join([name, *map(str, protocol)])
 
 
 def _settings(cell: Cell) -> list[str]:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from flows.cli import COMMANDS
+from flows.cli.printing import print_wide_table
 
 
 def test_help_imports_nothing_heavy():
@@ -90,3 +91,11 @@ def test_ctrl_c_stops_a_query(ibl_process, tmp_path):
     time.sleep(0.3)
     process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=20) == ("", "Interrupted.\n")
+
+
+def test_a_table_wider_than_the_terminal_keeps_its_cells_whole(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    cells = [f"value-number-{n}" for n in range(10)]
+    print_wide_table(list("abcdefghij"), [cells])
+    assert set(cells) <= set(capsys.readouterr().out.split())

@@ -137,3 +137,10 @@ def test_users_text_is_printed_as_text(ibl, experiment, query):
     assert '[/red] "it" :x:' in result.stdout
     assert query('select count(*) as n from data."[/red] ""it"" :x:"') == [{"n": 120}]
     assert r"a\x1b[2J" in ibl("sql", "select 'a' || chr(27) || '[2J' as cell").stdout
+
+
+def test_one_data_set_under_two_protocols_is_told_apart(ibl, experiment):
+    again = '[[datasets]]\npath = "pets.csv"\ntarget = "kind"\nprotocol = { folds = 3 }'
+    printed = ibl("run", experiment("trials = 1", again), "--direct").stdout
+    assert "pets random 83 35" in printed
+    assert "pets kfold 3" in printed
