@@ -139,7 +139,9 @@ def find(workspace: Workspace, name: str, version: str | None = None) -> Dataset
     found = stored(workspace, version) if version else latest(workspace, name)
     if found is not None and found.name == name:
         return found
-    known = sorted({load(path.parent).name for path in workspace.root.glob("datasets/*/dataset.*")})
+    known = sorted(
+        {load(path.parent).name for path in workspace.root.glob("datasets/[0-9a-f]*/dataset.*")}
+    )
     wanted = f"version {version} of {name!r}" if version else f"data set called {name!r}"
     raise InputError(f"{workspace.root} has no {wanted}. It has: {', '.join(known) or 'none'}.")
 

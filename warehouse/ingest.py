@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -16,10 +17,11 @@ from warehouse.datasets import Attribute, Dataset
 from warehouse.reading import files
 from warehouse.reading.decisions import FORMAT, Reading
 from warehouse.reading.options import ReadOptions
+from warehouse.reading.sources import has_columns
 from warehouse.reading.table import read_into
 from warehouse.workspace import Workspace
 
-Sources = str | Path | Sequence[str | Path] | pa.Table
+Sources: TypeAlias = str | Path | Sequence[str | Path] | pa.Table
 _NO_OVERRIDES = ReadOptions()
 
 
@@ -71,7 +73,7 @@ def stage(
         if name is not None and not (name.strip() and name.isprintable()):
             raise InputError(f"{name!r} cannot name a data set: give some printable text.")
         request = _Request(workspace, given, files.content_hash(given), name, scratch / "dataset")
-        options = options.over(like.reading.options if like else _NO_OVERRIDES)
+        options = options.over(like.reading.portable_options if like else _NO_OVERRIDES)
         earlier = datasets.latest(workspace, request.name) if remember and not like else None
         staged = request.continuing(earlier, options) if earlier else None
         yield staged or request.found(options, like) or request.read(options, like)
@@ -91,8 +93,6 @@ class _Request:
 
     def continuing(self, earlier: Dataset, options: ReadOptions) -> Staged | None:
         """Tomorrow's file, read like today's. None if it only shares the name."""
-        from warehouse.reading.sources import has_columns
-
         options = options.over(earlier.reading.options)
         if earlier.content_hash == self.content_hash:
             if options == earlier.reading.options:
@@ -113,7 +113,7 @@ class _Request:
         if not twins:
             return None
         twin = datasets.load(twins[0])
-        if self.chosen_name is not None:
+        if self.chosen_name is not None or twin != datasets.latest(self.workspace, twin.name):
             self.folder.mkdir()
             for file in ("rows.parquet", "rejected.parquet", "strays.parquet"):
                 _share(twin.folder / file, self.folder / file)
@@ -144,7 +144,7 @@ class _Request:
             content_hash=self.content_hash,
             rows=table.rows,
             target=reading.target,
-            task=target and ("classification" if has_classes else "regression"),
+            task=None if target is None else "classification" if has_classes else "regression",
             classes=target.distinct if target and has_classes else None,
             unlabelled=target.missing if target else 0,
             attributes=tuple(attributes.values()),

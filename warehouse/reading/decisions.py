@@ -11,6 +11,7 @@ from warehouse.reading.options import ReadOptions
 
 FORMAT = 1
 ROW_ID = "row_id"
+LONE_FIELD = "a single field"
 
 Kind = Literal["numeric", "nominal", "ignored"]
 Form = Literal["integer", "number", "date", "datetime", "time", "text"]
@@ -45,6 +46,11 @@ class Reading(BaseModel):
     columns: tuple[Column, ...]
     target: str | None
     header: bool
+
+    @property
+    def portable_options(self) -> ReadOptions:
+        """The overrides for a test file: skipping its first lines unasked could lose rows."""
+        return self.options.model_copy(update={"skip": None})
 
     def to_json(self) -> str:
         return self.model_dump_json()

@@ -1,18 +1,40 @@
-"""Reading tidy files whole into Parquet."""
+"""Reading files whole into Parquet.
 
-from dataclasses import dataclass
+Kinds depend on every row, but the first batch nearly always foretells them. So rows are written
+as that batch suggests while all are profiled, and written again only if the verdict differs.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
+from warehouse.reading import remarks, roles, wishes
+from warehouse.reading.conversion import STRAYS, comma_columns, convert, parse_alike
 from warehouse.reading.decisions import ROW_ID, Column, Reading
 from warehouse.reading.files import File
+from warehouse.reading.giveaway import Sample
+from warehouse.reading.inference import Inference
+from warehouse.reading.names import fold, listing
 from warehouse.reading.options import ReadOptions
+from warehouse.reading.profile import Profile
+from warehouse.reading.scan import Scan, scan
+from warehouse.reading.sources import Combined, combine
+
+_REJECTED = pl.Schema(
+    {"file": pl.String(), "line": pl.Int64(), "reason": pl.String(), "text": pl.String()}
+)
 
 
 @dataclass(frozen=True)
 class Table:
+    """What was written. `missing` and `distinct` follow `reading.columns`."""
+
     reading: Reading
     rows: int
     missing: list[int]
@@ -28,43 +50,173 @@ def read_into(
     like: Reading | None,
     earlier: Reading | None,
 ) -> Table:
-    header = options.header is not False and not options.names
-    if files[0].starts_with(b"ARROW1"):
-        frame = pl.read_ipc(files[0].path.read_bytes())
+    """Write rows.parquet, rejected.parquet and strays.parquet into the folder."""
+    table = combine(files, options, like)
+    if like:
+        _require_columns(table, like)
+        asked = wishes.from_reading(table, like)
     else:
-        frame = pl.read_csv(
-            files[0].path, has_header=header, null_values=["?"], infer_schema_length=None
+        asked = wishes.from_options(table, options, earlier)
+    profile = Profile(len(asked), wishes.spelled(asked))
+    foretold: list[Column] = []
+
+    def observe(scanned: Scan) -> Sequence[Column]:
+        profile.add(scanned)
+        if not foretold:
+            foretold.extend(Inference(table, asked, profile, options).columns)
+        return foretold
+
+    ledger, sample = _write(folder, table, options, observe)
+    ledger.require_few_rejects()
+    if not ledger.rows:
+        raise InputError(f"{table.first.file} is empty: it has column names but no rows.")
+    verdict = Inference(table, asked, profile, options)
+    verdict.require_certain()
+    if not parse_alike(foretold, verdict.columns):
+        ledger, sample = _write(folder, table, options, lambda _: verdict.columns)
+
+    summaries = roles.summarise(folder / "rows.parquet", verdict.columns, ledger.rows)
+    columns = list(verdict.columns)
+    for at, (wish, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
+        is_open = not (wish.is_firm or wish.is_target)
+        if is_open and (reason := roles.reason_to_ignore(column, at, summary)):
+            columns[at] = column.model_copy(
+                update={"kind": "ignored", "reason": reason, "categories": ()}
+            )
+    notes = [*ledger.notes(), *verdict.notes, *remarks.merges(columns)]
+    distinct = [summary.distinct for summary in summaries]
+    target = next((at for at, wish in enumerate(asked) if wish.is_target), None)
+    if target is not None:
+        counts = verdict.words.get(target, {})
+        distinct[target] = (
+            len(
+                {columns[target].merged.get(w, w) for w in counts}
+                - {*columns[target].missing_tokens}
+            )
+            or distinct[target]
         )
-        if not header:
-            frame.columns = list(options.names) or [f"c{i}" for i in range(frame.width)]
+        if unlabelled := summaries[target].missing:
+            notes.append(f"{unlabelled:,} row(s) have no label and are left out of trials.")
+        if like:
+            notes += _compare_labels(table.first.file, columns[target], counts, asked[target].saved)
+        else:
+            _require_renamed_labels(table.first.file, options, columns[target], counts)
+            notes += _giveaways(sample, columns, target)
+    reading = Reading(
+        options=options,
+        columns=tuple(columns),
+        target=None if target is None else columns[target].name,
+        header=table.first.header,
+    )
+    layout = [f"{source.file}: {source.description}" for source in table.sources]
+    return Table(reading, ledger.rows, [s.missing for s in summaries], distinct, layout, notes)
 
-    def named(column: str) -> str:
-        if column not in frame.columns and not column.lstrip("-").isdigit():
-            raise InputError(f"{files[0].name} has no column {column!r}.")
-        return column if column in frame.columns else frame.columns[int(column)]
 
-    target = (
-        named(options.target)
-        if options.target
-        else next((c for c in frame.columns if c.lower() in ("class", "label", "target")), None)
-    )
-    frame = frame.cast(
-        {named(c): pl.String for c in [*options.nominal, *([target] if target else [])]}
-    )
-    if target and options.labels:
-        frame = frame.with_columns(pl.col(target).replace(options.labels))
-    columns = tuple(
-        Column(name=c.name, kind="numeric" if c.dtype.is_numeric() else "nominal") for c in frame
-    )
-    frame.with_row_index(ROW_ID).cast({ROW_ID: pl.Int64}).write_parquet(folder / "rows.parquet")
-    for name in ("rejected", "strays"):
-        pl.DataFrame(schema={"line": pl.Int64}).write_parquet(folder / f"{name}.parquet")
-    reading = Reading(options=options, columns=columns, target=target, header=header)
-    return Table(
-        reading,
-        frame.height,
-        [c.null_count() for c in frame],
-        [c.drop_nulls().n_unique() for c in frame],
-        [],
-        [],
-    )
+def _write(
+    folder: Path, table: Combined, options: ReadOptions, decide: Callable[[Scan], Sequence[Column]]
+) -> tuple[remarks.Ledger, Sample]:
+    ledger, sample = remarks.Ledger(options.max_rejected), Sample()
+    commas: frozenset[str] = frozenset()
+    with ExitStack() as stack:
+        rows, rejected, strays = (
+            stack.enter_context(_Appender(folder / f"{name}.parquet"))
+            for name in ("rows", "rejected", "strays")
+        )
+        rejected.add(pl.DataFrame(schema=_REJECTED))
+        strays.add(pl.DataFrame(schema=STRAYS))
+        for batch in table.batches():
+            stray_cells = pl.DataFrame(schema=STRAYS)
+            if batch.cells.height:
+                scanned = scan(batch, options.missing, commas)
+                columns = decide(scanned)
+                if (commas := comma_columns(columns)) != scanned.commas:
+                    scanned = scan(batch, options.missing, commas)
+                typed, stray_cells = convert(scanned, columns)
+                sample.add(typed)
+                ids = pl.int_range(ledger.rows, ledger.rows + typed.height, eager=True)
+                names = [ROW_ID, *(column.name for column in columns)]
+                rows.add(pl.DataFrame([ids.alias(ROW_ID), *typed]), names)
+            ledger.add(batch, stray_cells)
+            if stray_cells.height:
+                strays.add(stray_cells)
+            if batch.rejected:
+                rejected.add(pl.DataFrame(map(astuple, batch.rejected), _REJECTED, orient="row"))
+    return ledger, sample
+
+
+class _Appender:
+    """A Parquet file that is written on another thread while the next batch is prepared."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._thread = ThreadPoolExecutor(1)
+        self._writer: pq.ParquetWriter | None = None
+        self._writing: Future[None] | None = None
+
+    def __enter__(self) -> "_Appender":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._thread.shutdown()
+        if self._writer:
+            self._writer.close()
+        self._wait()
+
+    def add(self, frame: pl.DataFrame, names: list[str] | None = None) -> None:
+        table = frame.to_arrow().rename_columns(names or frame.columns)
+        if self._writer is None:
+            is_text = (dtype == pl.String for dtype in frame.dtypes)
+            texts = [name for name, text in zip(table.column_names, is_text, strict=True) if text]
+            self._writer = pq.ParquetWriter(self._path, table.schema, use_dictionary=texts)
+        self._wait()
+        self._writing = self._thread.submit(self._writer.write_table, table)
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+
+def _require_columns(table: Combined, like: Reading) -> None:
+    needed = [column.name for column in like.columns if column.kind != "ignored"]
+    if absent := [name for name in needed if name not in set(table.names)]:
+        raise InputError(
+            f"{table.first.file} lacks columns of the training data: {listing(absent)}."
+        )
+
+
+def _compare_labels(
+    file: str, target: Column, counts: dict[str, int], trained: Column | None
+) -> list[str]:
+    if not trained or not (unknown := remarks.unknown_labels(target, counts, trained)):
+        return []
+    message = remarks.label_mismatch(file, unknown, trained)
+    labelled = sum(n for word, n in counts.items() if word not in target.missing_tokens)
+    if sum(unknown.values()) * 5 > labelled and sum(unknown.values()) > min(2, labelled - 1):
+        raise InputError(
+            f"{message} Match them with --label OLD=NEW, or `labels` in the experiment file."
+        )
+    return [message]
+
+
+def _require_renamed_labels(
+    file: str, options: ReadOptions, target: Column, counts: dict[str, int]
+) -> None:
+    given = {fold(label) for pair in options.labels.items() for label in pair}
+    if options.labels and not target.merged and not given & set(map(fold, counts)):
+        raise InputError(
+            f"None of the labels to rename ({listing(list(options.labels))}) is in column "
+            f"{target.name!r} of {file}. It has: {listing(list(counts))}."
+        )
+
+
+def _giveaways(sample: Sample, columns: list[Column], target: int) -> list[str]:
+    if columns[target].kind != "nominal":
+        return []
+    used = [at for at, column in enumerate(columns) if column.kind != "ignored" and at != target]
+    names = [columns[at].name for at in sample.giveaways(used, target)]
+    if not names:
+        return []
+    return [
+        f"{listing(names, 5)} alone gives the class away. If it is not known before the class is, "
+        "leave it out with --ignore."
+    ]

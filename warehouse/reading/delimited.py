@@ -1,0 +1,278 @@
+"""Delimited text into batches of cells, with every line accounted for.
+
+pyarrow parses a block in which each line is one well-formed row. Any other block goes through
+`dialect.records`, which is slower, and names each line that it cannot use.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from ibl_core.errors import InputError
+from warehouse.reading import limits, rewrites
+from warehouse.reading.decisions import LONE_FIELD, Rejected
+from warehouse.reading.dialect import COMMENT, NAMES, Dialect, records, sniff
+from warehouse.reading.formulas import unguard
+from warehouse.reading.layout import Layout, Row, find_layout
+from warehouse.reading.options import ReadOptions
+from warehouse.reading.raw import RawBatch, Source, positions
+from warehouse.reading.values import BLANKS, is_missing_token, looks_like_value
+
+Blocks = Callable[[], Iterator[bytes]]
+
+_SAMPLE_LINES = 300
+_SAMPLE_BYTES = 200_000
+_FEWEST_SAMPLE_LINES = 12
+_TOTAL = re.compile(r"(grand |sub-?)?totals?( .{0,20})?:?|sum|summe|gesamt|average|mean", re.I)
+
+
+def open_delimited(
+    file: str, blocks: Blocks, options: ReadOptions, known: Collection[str], encoding: str
+) -> Source:
+    skip, delimiter = options.skip or 0, options.delimiter
+    sample = sample_after(blocks, skip)
+    if hint := re.match(r'"?sep=([ -!#-~\t])"?[,;]*\n', sample):  # Excel's own way to say it.
+        skip, delimiter, sample = skip + 1, delimiter or hint[1], sample[hint.end() :]
+    if len(re.findall(r"[\x01-\x08\x0e-\x1a]", sample)) * 50 > len(sample) and not delimiter:
+        raise InputError(f"{file} is not a table: it holds binary data.")
+    if re.match(
+        r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)|%PDF|version https://git', sample, re.I
+    ):
+        raise InputError(f"{file} is not a table: it starts with {sample.strip()[:30]!r}.")
+    if known and delimiter and delimiter not in sample:
+        delimiter = None
+    dialect = sniff(sample, delimiter)
+    if not delimiter and (rewrite := rewrites.needed(sample, dialect)):
+        blocks = partial(rewrite.applied, blocks)
+        sample = sample_after(blocks, skip)
+        dialect = sniff(sample, None)
+        encoding += f" ({rewrite.description})"
+    found = records(sample, dialect, final=True)
+    fields = dialect.split(found.texts)
+    limits.require_columns(max(fields.list.len(), default=0), file)
+    trimmed = fields.list.eval(unguard(pl.element().str.strip_chars(BLANKS)))
+    rows = [
+        Row(skip + first + 1, skip + first + 1 + text.count("\n"), cells, text.startswith('"'))
+        for first, text, cells in zip(found.first, found.texts, trimmed.to_list(), strict=True)
+    ]
+    clues = [options.target or "", *options.numeric, *options.nominal, *options.ignore]
+    layout = find_layout(file, rows, options.header, known, clues)
+    titles = layout.header.line - 1 if layout.header else layout.skip
+    description = [
+        f"{NAMES.get(dialect.delimiter, repr(dialect.delimiter))}-separated {encoding}"
+        if encoding
+        else "",
+        f"header on line {layout.header.line}" if layout.header else "no header",
+        f"{titles} line(s) above the table skipped" if titles else "",
+    ]
+    return Source(
+        file=file,
+        description=", ".join(filter(None, description)),
+        names=layout.names,
+        batches=lambda: Parser(file, dialect, layout).batches(blocks()),
+        header=layout.header is not None,
+        optional=layout.optional,
+        delimiter=dialect.delimiter,
+    )
+
+
+def sample_after(blocks: Blocks, skip: int) -> str:
+    """The first lines, not counting comments against the allowance."""
+    lines: list[str] = []
+    counted = size = 0
+    for block in _after(blocks(), skip):
+        for match in re.finditer(b".*\n", block):
+            lines.append(match[0].decode())
+            if not re.match(COMMENT + r"|\s*$", lines[-1]) or len(lines) > 20 * _SAMPLE_LINES:
+                counted += 1
+            size += len(match[0])
+            enough = counted >= _FEWEST_SAMPLE_LINES and size > _SAMPLE_BYTES
+            if counted >= _SAMPLE_LINES or enough or size > limits.FIELD_BYTES:
+                return "".join(lines)
+    return "".join(lines)
+
+
+def _after(blocks: Iterator[bytes], skip: int) -> Iterator[bytes]:
+    for block in blocks:
+        if skip:
+            *passed, block = block.split(b"\n", min(skip, len(block)))
+            skip -= len(passed)
+        if block:
+            yield block
+
+
+@dataclass(frozen=True)
+class Parser:
+    file: str
+    dialect: Dialect
+    layout: Layout
+
+    def batches(self, blocks: Iterator[bytes]) -> Iterator[RawBatch]:
+        line = self.layout.skip + 1
+        unfinished = b""
+        blocks = _after(blocks, self.layout.skip)
+        block = next(blocks, b"")
+        for following in chain(blocks, [b""]) if block else ():
+            block = unfinished + block
+            if batch := self._regular(block, line):
+                lines, unfinished = batch.cells.height, b""
+            else:
+                batch, lines, unfinished = self._irregular(block, line, final=not following)
+            if len(block) > limits.FIELD_BYTES:
+                self._require_field_size(batch)
+            batch = self._without_furniture(batch)
+            yield batch if following else self._without_totals(batch)
+            line, block = line + lines, following
+
+    def _regular(self, block: bytes, line: int) -> RawBatch | None:
+        dialect = self.dialect
+        if dialect.delimiter == " " or dialect != Dialect(dialect.delimiter):
+            return None
+        if b'"' in block:
+            field = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{dialect.stops}]*)[\\n{dialect.stops}]'
+            if not pl.Series([block.decode()]).str.contains(rf"\A(?:{field})*\z").item():
+                return None
+        names = positions(len(self.layout.names))
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, use_threads=False, block_size=len(block) + 1
+                ),
+                pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if table.num_rows != block.count(b"\n"):
+            return None
+        lines = pl.int_range(line, line + table.num_rows, eager=True)
+        return RawBatch(self.file, pl.DataFrame(table), lines)
+
+    def _irregular(self, block: bytes, line: int, *, final: bool) -> tuple[RawBatch, int, bytes]:
+        found = records(block.decode(), self.dialect, final=final)
+        width = len(self.layout.names)
+        fields, count = pl.col("fields"), pl.col("fields").list.len()
+        frame = pl.DataFrame(
+            {
+                "line": found.first + line,
+                "text": found.texts,
+                "unclosed": found.unclosed,
+                "fields": self.dialect.split(found.texts),
+            }
+        ).with_columns(
+            fits=~pl.col("unclosed")
+            & (count >= width - self.layout.optional)
+            & (fields.list.slice(width).list.join("").str.strip_chars(BLANKS) == "")
+        )
+        rows = frame.filter("fits")
+        cells = rows.select(
+            fields.list.get(position, null_on_oob=True).alias(str(position))
+            for position in range(width)
+        ).select(pl.all().replace("", None))
+        misfits = frame.filter(~pl.col("fits"))
+        unusable = misfits.filter(
+            fields.list.join("").str.strip_chars(BLANKS) != "",
+            ~pl.col("text").str.contains(COMMENT + r"[^0-9A-Za-z]|^#[^,;\t|]*$|^```|^[#%]$"),
+        )
+        rejected = [
+            Rejected(
+                self.file, number, _reason(unclosed, fields, width - self.layout.optional), text
+            )
+            for number, text, unclosed, fields in unusable.select(
+                "line", "text", "unclosed", count
+            ).rows()
+        ]
+        batch = RawBatch(self.file, cells, rows["line"], rejected, misfits.height - unusable.height)
+        return batch, found.lines, found.unfinished.encode()
+
+    def _without_furniture(self, batch: RawBatch) -> RawBatch:
+        """Leave out blank rows, comments, rows of units, and repeats of the header with titles."""
+        header = self.layout.header
+        units = {row.line: row for row in self.layout.subheaders}
+        if found := [units[line] for line in batch.lines.head(2) if line in units]:
+            reason = "units or a second header, not a row"
+            batch = self._rejecting(batch, {row.line: reason for row in found})
+        first = batch.cells["0"].fill_null("").str.strip_chars(BLANKS)
+        suspect = (first == "") | (first == header.cells[0]) if header else first == ""
+        comment = first.str.starts_with("#") & self.layout.starts_with_values
+        if not (suspect.any() or comment.any()):
+            return batch
+        joined = pl.concat_str(pl.all().fill_null("").str.strip_chars(BLANKS), separator="\0")
+        texts = batch.cells.filter(suspect).select(joined.str.strip_chars_end("\0")).to_series()
+        lines = batch.lines.filter(suspect)
+        passed = set(lines.filter(texts == ""))
+        passed |= set(batch.lines.filter(comment & first.str.contains(r"^#(\s|$)")))
+        heading = "\0".join(header.cells).rstrip("\0") if header else None
+        repeats = lines.filter(texts.eq_missing(heading)).to_list()
+        above = {line - 1 for line in repeats}
+        if above and batch.cells.width > 2:
+            is_lone = (
+                batch.cells.drop("0").select(pl.all_horizontal(pl.all().is_null())).to_series()
+            )
+            passed |= above & set(batch.lines.filter(is_lone))
+        above |= {line - 1 for line in above}
+        delimiter = self.dialect.delimiter.strip(" ") or "\0"
+        rejected = [r for r in batch.rejected if r.line not in above or delimiter in r.text]
+        keep = ~batch.lines.is_in([*passed, *repeats])
+        skipped = batch.skipped + len(keep) - int(keep.sum()) + len(batch.rejected) - len(rejected)
+        return RawBatch(
+            self.file, batch.cells.filter(keep), batch.lines.filter(keep), rejected, skipped
+        )
+
+    def _without_totals(self, batch: RawBatch) -> RawBatch:
+        if batch.cells.height < 3:
+            return batch
+        last = [(cell or "").strip() for cell in batch.cells.row(-1)]
+        words = [
+            position
+            for position, cell in enumerate(last)
+            if cell and not looks_like_value(cell) and not is_missing_token(cell)
+        ]
+        if len(words) != 1 or not _TOTAL.fullmatch(word := last[words[0]]):
+            return batch
+        if (batch.cells[:, words[0]].str.strip_chars() == word).sum() > 1:
+            return batch
+        return self._rejecting(batch, {batch.lines[-1]: "a row of totals"})
+
+    def _rejecting(self, batch: RawBatch, reasons: dict[int, str]) -> RawBatch:
+        chosen = batch.lines.is_in(list(reasons))
+        rejected = [
+            Rejected(
+                self.file, line, reasons[line], self.dialect.delimiter.join(c or "" for c in row)
+            )
+            for line, row in zip(
+                batch.lines.filter(chosen), batch.cells.filter(chosen).rows(), strict=True
+            )
+        ]
+        return replace(
+            batch,
+            cells=batch.cells.filter(~chosen),
+            lines=batch.lines.filter(~chosen),
+            rejected=sorted(batch.rejected + rejected, key=lambda line: line.line),
+        )
+
+    def _require_field_size(self, batch: RawBatch) -> None:
+        too_long = pl.any_horizontal(pl.all().str.len_bytes() > limits.FIELD_BYTES)
+        for line in batch.lines.filter(batch.cells.select(too_long).to_series()):
+            raise InputError(
+                f"{self.file}: line {line} has a field longer than the limit of "
+                f"{limits.FIELD_BYTES // limits.MB} MB."
+            )
+
+
+def _reason(unclosed: bool, fields: int, width: int) -> str:
+    if unclosed:
+        return "a quote opens and does not close"
+    return LONE_FIELD if fields == 1 else f"{fields} fields, not {width}"

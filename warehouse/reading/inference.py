@@ -1,0 +1,261 @@
+"""From the evidence about a column to the way in which its cells are parsed."""
+
+from collections import Counter
+from typing import Literal
+
+from ibl_core.errors import InputError
+from warehouse.reading import categories
+from warehouse.reading.decisions import Column, Form
+from warehouse.reading.options import ReadOptions
+from warehouse.reading.profile import DATE_FORMS, NUMBER_FORMS, Evidence, Profile
+from warehouse.reading.roles import mostly_distinct
+from warehouse.reading.sources import Combined
+from warehouse.reading.values import MISSING
+from warehouse.reading.wishes import Wish
+
+Mark = Literal[".", ","]
+Order = Literal["dmy", "mdy"]
+
+_STRAY_SHARE = 0.05
+_FEW_WORDS = 5
+_MANY_NUMBERS = 20
+
+
+class Inference:
+    """The columns that the evidence so far calls for.
+
+    A doubt does not raise at once, because later rows may settle it: see `require_certain`.
+    """
+
+    def __init__(
+        self, table: Combined, wishes: list[Wish], profile: Profile, options: ReadOptions
+    ) -> None:
+        self._source, self._options = table.first, options
+        self._doubts: list[str] = []
+        self.notes: list[str] = []
+        self.words = profile.words()
+        found = [
+            (wish, evidence, self.words.get(at, {}))
+            for at, (wish, evidence) in enumerate(zip(wishes, profile.columns, strict=True))
+        ]
+        while found[-1][0].name in table.spare and not (
+            found[-1][1].present or found[-1][0].is_target
+        ):
+            found.pop()
+        forms = [_form(*column) for column in found]
+        typed = [(form, column[1]) for form, column in zip(forms, found, strict=True)]
+        self._marks = {_mark(evidence) for form, evidence in typed if form == "number"} - {None}
+        self._orders = {_order(evidence) for form, evidence in typed if form == "date"} - {None}
+        self.columns = [
+            self._column(form, *column) for form, column in zip(forms, found, strict=True)
+        ]
+
+    def require_certain(self) -> None:
+        if self._doubts:
+            raise InputError(self._doubts[0])
+
+    def _column(self, form: Form, wish: Wish, evidence: Evidence, words: dict[str, int]) -> Column:
+        if form == "text":
+            return self._text(wish, evidence, words)
+        if infinite := evidence.examples.get("infinite"):
+            self._doubts.append(
+                f"Column {wish.name!r} has an infinite value, {infinite}. Mend it, name it with "
+                "--missing to treat it as missing, or --ignore the column."
+            )
+        if wish.kind == "numeric" and _strays(evidence, form) * 2 > max(evidence.present, 2):
+            example = f", such as {next(iter(words))!r}" if words else ""
+            self._doubts.append(
+                f"Column {wish.name!r} of {self._source.file} should be numeric, but most of its "
+                f"values are not{example}."
+            )
+        column = Column(
+            name=wish.name,
+            form=form,
+            kind="numeric",
+            reason=wish.reason,
+            missing_tokens=tuple(sorted(evidence.tokens)),
+        )
+        if form == "number":
+            mark = self._decimal(wish, evidence)
+            is_whole = (mark or ".") not in evidence.fractional and not evidence.huge
+            return column.model_copy(
+                update={
+                    "form": "integer" if is_whole else "number",
+                    "decimal": mark,
+                    "unit": _unit(evidence, wish),
+                }
+            )
+        if form == "date":
+            order = self._date_order(wish, evidence)
+            return column.model_copy(
+                update={"form": "datetime" if evidence.timed else "date", "date_order": order}
+            )
+        return column
+
+    def _decimal(self, wish: Wish, evidence: Evidence) -> Mark | None:
+        saved = wish.saved.decimal if wish.saved else None
+        if mark := self._source.decimal or self._options.decimal or _mark(evidence) or saved:
+            return mark
+        example = evidence.examples.get("either mark") or evidence.examples.get("grouped")
+        if example is None:
+            return None
+        if len(self._marks) == 1:
+            return next(iter(self._marks))
+        # Those who write decimal commas separate their fields with semicolons.
+        only_points = "either mark" not in evidence.examples
+        if only_points and (self._source.delimiter != ";" or evidence.grouped == evidence.plain):
+            return "."
+        if self._source.delimiter == "," or _unit(evidence, wish) in ("$", "£"):
+            self.notes.append(f"{wish.name}: in {example}, a comma is taken to separate thousands.")
+        else:
+            self._doubts.append(
+                f"Column {wish.name!r} is ambiguous: {example} may have decimals or thousands. "
+                "Give the decimal mark with --decimal . or --decimal ,"
+            )
+        return "."
+
+    def _date_order(self, wish: Wish, evidence: Evidence) -> Order | None:
+        examples = evidence.examples
+        order = self._options.date_order or _order(evidence)
+        contrary = examples.get("mdy" if order == "dmy" else "dmy")
+        if order and contrary and "either order" in examples:
+            self._doubts.append(
+                f"Column {wish.name!r} mixes orders of day and month: {contrary} is not {order}, "
+                f"so {examples['either order']} is ambiguous. Mend the file or --date-order."
+            )
+        order = order or (wish.saved.date_order if wish.saved else None)
+        if order or "either order" not in examples:
+            return order
+        if len(self._orders) == 1:
+            return next(iter(self._orders))
+        self._doubts.append(
+            f"Column {wish.name!r} is ambiguous: {examples['either order']} may have the day or "
+            "the month first. Give --date-order dmy or --date-order mdy."
+        )
+        return None
+
+    def _text(self, wish: Wish, evidence: Evidence, words: dict[str, int]) -> Column:
+        column = Column(name=wish.name, reason=wish.reason, verbatim=wish.verbatim)
+        labels = self._options.labels if wish.is_target else {}
+        known = wish.known | labels
+        tokens = categories.missing_tokens(evidence.tokens, words, known)
+        if wish.saved:
+            tokens = sorted(
+                {*tokens, *MISSING.intersection(wish.saved.missing_tokens, evidence.tokens)}
+            )
+        if wish.verbatim:
+            tokens = []
+        if wish.kind == "ignored":
+            return column.model_copy(update={"kind": "ignored", "missing_tokens": tuple(tokens)})
+        counts = {word: count for word, count in words.items() if word not in tokens}
+        if wish.verbatim:
+            merged = {word: labels[word] for word in counts if word in labels}
+            found = categories.Categories(tuple(sorted({merged.get(w, w) for w in counts})), merged)
+        else:
+            found = categories.merge(counts, known, lenient=wish.is_target and bool(wish.saved))
+        may_be_ignored = not (wish.is_firm or wish.is_target)
+        if may_be_ignored and mostly_distinct(len(found.values), evidence.present):
+            found = categories.Categories((), {})
+        return column.model_copy(
+            update={
+                "missing_tokens": tuple(tokens),
+                "categories": found.values,
+                "merged": found.merged,
+            }
+        )
+
+
+def _form(wish: Wish, evidence: Evidence, words: dict[str, int]) -> Form:
+    """One of number, date, time and text."""
+    if wish.kind in ("nominal", "ignored") or (wish.verbatim and wish.kind != "numeric"):
+        return "text"
+    if wish.saved and wish.kind == "numeric" and wish.saved.kind == "numeric":
+        broad: dict[Form, Form] = {"integer": "number", "datetime": "date"}
+        return broad.get(wish.saved.form, wish.saved.form)
+    forms: tuple[Form, ...] = ("number", "date", "time")
+    form = min(forms, key=lambda form: _strays(evidence, form))
+    if wish.kind == "numeric":
+        return form
+    is_code = (evidence.coded or wish.kind == "text") and not evidence.fractional
+    if form == "number" and is_code:
+        return "text"
+    if wish.is_target:
+        is_number = _strays(evidence, "number") <= _STRAY_SHARE * evidence.present
+        return "number" if is_number and _is_continuous(evidence, words) else "text"
+    return form if _words_are_strays(evidence, form, words) else "text"
+
+
+def _words_are_strays(evidence: Evidence, form: Form, words: dict[str, int]) -> bool:
+    """Words are slips if they are rare, or few among many numbers. In 2, 4, more they are not."""
+    strays = _strays(evidence, form)
+    values, numbers = evidence.present - strays, evidence.distinct_numbers
+    if values and strays <= _STRAY_SHARE * evidence.present:
+        return True
+    if strays == 1:
+        return numbers >= 2
+    kinds = evidence.uncounted_words or len(words.keys() - evidence.tokens.keys())
+    if _has_measures(evidence):
+        return False
+    if kinds > _FEW_WORDS:
+        return numbers > _MANY_NUMBERS and strays * 5 <= evidence.present
+    if values <= strays:
+        return numbers > _MANY_NUMBERS
+    return numbers > 2 * kinds + (2 if evidence.fractional else 8)
+
+
+def _is_continuous(evidence: Evidence, words: dict[str, int]) -> bool:
+    """Whether a target's numbers are amounts, and not the names of classes."""
+    distinct = evidence.uncounted_words or len(words)
+    if evidence.fractional:
+        return distinct > 10 or (distinct > 2 and distinct * 2 > evidence.present)
+    whole = [int(word) for word in words if word.isdecimal() and len(word) < 19]
+    is_numbering = bool(whole) and max(whole) <= distinct * 1.2 and distinct * 2 <= evidence.present
+    return not is_numbering and (
+        distinct > 100 or (distinct > 15 and distinct * 3 > evidence.present)
+    )
+
+
+def _strays(evidence: Evidence, form: Form) -> int:
+    """How many of the column's values would be lost in this form."""
+    if form != "number":
+        return evidence.present - evidence.count(*(DATE_FORMS if form == "date" else ("time",)))
+    units = ("", _unit(evidence))
+    formatted = (
+        n for (kind, unit), n in evidence.forms.items() if kind in NUMBER_FORMS and unit in units
+    )
+    return evidence.present - evidence.plain - evidence.count("infinite") - sum(formatted)
+
+
+def _unit(evidence: Evidence, wish: Wish | None = None) -> str:
+    """The sign or unit to drop. Letters are a unit only if most values have them."""
+    if wish and wish.saved and wish.saved.unit:
+        return wish.saved.unit
+    units: Counter[str] = Counter()
+    for (kind, unit), count in evidence.forms.items():
+        if unit and kind in NUMBER_FORMS:
+            units[unit] += count
+    for unit, count in units.most_common(1):
+        if not unit[-1].isalnum() or count * 2 > evidence.present:
+            return unit
+    return ""
+
+
+def _has_measures(evidence: Evidence) -> bool:
+    """Whether the strays are numbers in another unit, which must not quietly go missing."""
+    units = ("", _unit(evidence))
+    other = sum(count for (_, unit), count in evidence.forms.items() if unit not in units)
+    return other > _STRAY_SHARE * evidence.present
+
+
+def _mark(evidence: Evidence) -> Mark | None:
+    points, commas = evidence.points + evidence.count("."), evidence.count(",")
+    if commas > points:
+        return ","
+    return "." if points else None
+
+
+def _order(evidence: Evidence) -> Order | None:
+    days, months = evidence.count("dmy"), evidence.count("mdy")
+    if days > months:
+        return "dmy"
+    return "mdy" if months else None

@@ -1,0 +1,54 @@
+"""What every kind of file is reduced to: named columns, and batches of cells as text."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from warehouse.reading.decisions import Kind, Rejected
+
+
+@dataclass(frozen=True)
+class RawBatch:
+    """Rows whose columns are named "0", "1", …, and the line on which each row starts."""
+
+    file: str
+    cells: pl.DataFrame
+    lines: pl.Series
+    rejected: list[Rejected] = field(default_factory=list)
+    skipped: int = 0
+    guarded: bool = True  # Whether a formula may have an apostrophe before it.
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a file says of a column. "text" may still prove to be an identifier or a date."""
+
+    kind: Kind | Literal["text"]
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """An opened file. A name is "" where the file gives none.
+
+    The last `optional` columns may be no more than trailing delimiters. `decimal` is the mark that
+    the format fixes. `batches` starts from the first row each time it is called.
+    """
+
+    file: str
+    description: str
+    names: list[str]
+    batches: Callable[[], Iterator[RawBatch]]
+    header: bool = True
+    optional: int = 0
+    declared: dict[int, Declared] = field(default_factory=dict)
+    target: int | None = None
+    delimiter: str | None = None
+    decimal: Literal["."] | None = None
+
+
+def positions(count: int) -> list[str]:
+    """Names that are safe in polars, which would take a user's `^a$` for a pattern."""
+    return [str(position) for position in range(count)]

@@ -1,0 +1,101 @@
+"""What the reader tells the user, and the points at which it stops instead."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from ibl_core.errors import InputError
+from warehouse.reading.decisions import LONE_FIELD, Column, Rejected
+from warehouse.reading.names import listing
+from warehouse.reading.raw import RawBatch
+
+_ALWAYS_TOLERATED = 2
+_TOLERATED_FOOTNOTES = 10
+_EARLY_VERDICT = 20_000
+_SHOWN = 5
+
+
+@dataclass
+class Ledger:
+    """What became of every line, and of every stray cell."""
+
+    max_rejected: float
+    rows: int = 0
+    skipped: int = 0
+    rejected: int = 0
+    footnotes: int = 0
+    first_rejected: list[Rejected] = field(default_factory=list)
+    strays: Counter[str] = field(default_factory=Counter)
+    first_strays: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, batch: RawBatch, strays: pl.DataFrame) -> None:
+        self.rows += batch.cells.height
+        self.skipped += batch.skipped
+        self.rejected += len(batch.rejected)
+        if batch.cells.height:
+            last = batch.lines[-1]
+            self.footnotes = sum(r.line > last and r.reason == LONE_FIELD for r in batch.rejected)
+        self.first_rejected = (self.first_rejected + batch.rejected[:_SHOWN])[:_SHOWN]
+        if strays.height:
+            self.strays.update(dict(strays.group_by("column").len().rows()))
+            for _, line, column, text in strays.filter(
+                pl.int_range(pl.len()).over("column") < _SHOWN
+            ).rows():
+                self.first_strays.setdefault(column, []).append(f"{text[:40]!r} on line {line}")
+        if self.rejected > max(_EARLY_VERDICT, self.rows):
+            self.require_few_rejects()
+
+    def require_few_rejects(self) -> None:
+        lines = self.rows + self.rejected
+        tolerated = _ALWAYS_TOLERATED + min(self.footnotes, _TOLERATED_FOOTNOTES)
+        is_odd_line = self.max_rejected and self.rejected <= min(tolerated, self.rows / 2)
+        if self.rejected > self.max_rejected * lines and not is_odd_line:
+            first = self.first_rejected[0]
+            raise InputError(
+                f"{first.file}: {self.rejected:,} of {lines:,} lines do not fit the table, so the "
+                f"delimiter, header or quoting is probably misread. The first is line {first.line} "
+                f"({first.reason}): {first.text[:80]!r}. Mend the file, give --delimiter or "
+                "--skip, or accept the loss with --max-rejected."
+            )
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.rejected:
+            shown = "; ".join(
+                f"line {r.line} of {r.file} ({r.reason})" for r in self.first_rejected
+            )
+            more = "; …" if self.rejected > _SHOWN else ""
+            notes.append(f"{self.rejected:,} line(s) rejected: {shown}{more}.")
+        if self.skipped:
+            notes.append(f"{self.skipped:,} blank, comment or heading line(s) skipped.")
+        for column, examples in self.first_strays.items():
+            count = self.strays[column]
+            shown = ", ".join(examples[:_SHOWN]) + (", …" if count > _SHOWN else "")
+            notes.append(f"{column}: {count:,} stray value(s) read as missing: {shown}.")
+        return notes
+
+
+def merges(columns: Sequence[Column]) -> list[str]:
+    notes = []
+    for column in columns:
+        if pairs := [f"{old!r} as {new!r}" for old, new in column.merged.items()]:
+            notes.append(f"{column.name}: read {listing(pairs, _SHOWN)}.")
+    return notes
+
+
+def unknown_labels(target: Column, counts: Mapping[str, int], trained: Column) -> dict[str, int]:
+    """The labels that the training data lacks, and the number of rows that have each."""
+    known = {*trained.categories, *target.missing_tokens}
+    if trained.form != "text":
+        return {}
+    return {word: n for word, n in counts.items() if target.merged.get(word, word) not in known}
+
+
+def label_mismatch(file: str, unknown: Mapping[str, int], trained: Column) -> str:
+    return (
+        f"{sum(unknown.values()):,} row(s) of {file} have labels that the training data lacks: "
+        f"{listing(list(map(repr, unknown)), _SHOWN)}. It has "
+        f"{listing(list(map(repr, trained.categories)), _SHOWN)}."
+    )

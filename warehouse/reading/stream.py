@@ -1,0 +1,117 @@
+"""Reading files of any size, batch by batch, as saved decisions say. No workspace is needed."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from ibl_core.errors import InputError
+from warehouse.reading import files, remarks, wishes
+from warehouse.reading.conversion import comma_columns, convert
+from warehouse.reading.decisions import ROW_ID, Column, Form, Reading, Rejected
+from warehouse.reading.inference import Inference
+from warehouse.reading.names import listing
+from warehouse.reading.options import ReadOptions
+from warehouse.reading.profile import Profile
+from warehouse.reading.scan import scan
+from warehouse.reading.sources import Combined, combine
+
+# A later batch may hold a fraction or a time of day, and all batches must have one schema.
+_WIDEST: dict[Form, Form] = {"integer": "number", "date": "datetime"}
+_NO_OVERRIDES = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The same rows twice, each with `row_id` first.
+
+    `typed` has the used attributes and the target, as far as the file has them, in saved order.
+    `cells` has all the file's columns, in its own order, as trimmed text.
+    """
+
+    typed: pa.Table
+    cells: pa.Table
+    rejected: list[Rejected]
+
+
+class Stream:
+    """Iterate once for the chunks. `notes` and `unknown_labels` are complete after that."""
+
+    def __init__(self, table: Combined, reading: Reading, options: ReadOptions) -> None:
+        self._table, self._reading, self._options = table, reading, options
+        self._ledger = remarks.Ledger(options.max_rejected)
+        used = [c.name for c in reading.columns if c.kind != "ignored" and c.name != reading.target]
+        present = set(table.names)
+        self.absent = [name for name in used if name not in present]
+        self.has_target = reading.target in present
+        self.unknown_labels: dict[str, int] = {}
+        if self.absent == used:
+            raise InputError(f"{table.first.file} has none of the columns needed: {listing(used)}.")
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self._ledger.notes()
+        if self.unknown_labels:
+            trained = next(c for c in self._reading.columns if c.name == self._reading.target)
+            notes.append(
+                remarks.label_mismatch(self._table.first.file, self.unknown_labels, trained)
+            )
+        return notes
+
+    def __iter__(self) -> Iterator[Chunk]:
+        table, options, ledger = self._table, self._options, self._ledger
+        asked = wishes.from_reading(table, self._reading)
+        places = {name: at for at, name in enumerate(table.names)}
+        own = [places[name] for name in table.first.names if name not in table.spare]
+        for batch in table.batches():
+            scanned = scan(batch, options.missing)
+            profile = Profile(len(asked), wishes.spelled(asked))
+            profile.add(scanned)
+            verdict = Inference(table, asked, profile, options)
+            verdict.require_certain()
+            columns = [
+                c.model_copy(update={"form": _WIDEST.get(c.form, c.form)}) for c in verdict.columns
+            ]
+            if commas := comma_columns(columns):
+                scanned = scan(batch, options.missing, commas)
+            typed, strays = convert(scanned, columns)
+            ids = pl.int_range(ledger.rows, ledger.rows + typed.height, eager=True).alias(ROW_ID)
+            ledger.add(batch, strays)
+            for at, (wish, column) in enumerate(zip(asked, columns, strict=False)):
+                if wish.saved and column.kind == "numeric":  # Later batches keep these conventions.
+                    asked[at] = replace(wish, saved=column)
+                elif wish.saved and wish.is_target:
+                    self._count_unknown(column, verdict.words.get(at, {}), wish.saved)
+            used = [at for at, column in enumerate(columns) if column.kind != "ignored"]
+            yield Chunk(
+                self._named(ids, typed, used), self._named(ids, scanned.texts, own), batch.rejected
+            )
+        ledger.require_few_rejects()
+
+    def _named(self, ids: pl.Series, frame: pl.DataFrame, chosen: list[int]) -> pa.Table:
+        names = [ROW_ID, *(self._table.names[at] for at in chosen)]
+        return (
+            pl.DataFrame([ids, *(frame[:, at] for at in chosen)]).to_arrow().rename_columns(names)
+        )
+
+    def _count_unknown(self, target: Column, counts: dict[str, int], trained: Column) -> None:
+        for label, count in remarks.unknown_labels(target, counts, trained).items():
+            self.unknown_labels[label] = self.unknown_labels.get(label, 0) + count
+
+
+@contextmanager
+def read_like(
+    sources: str | Path | Sequence[str | Path],
+    reading: Reading,
+    options: ReadOptions = _NO_OVERRIDES,
+) -> Iterator[Stream]:
+    """Open files whose columns may be reordered, absent or extra, to be read as `reading` says."""
+    with tempfile.TemporaryDirectory(prefix="ibl-") as scratch:
+        given = files.resolve(sources, Path(scratch))
+        options = options.over(reading.portable_options)
+        yield Stream(combine(given, options, reading), reading, options)
+        files.require_unchanged(given)
