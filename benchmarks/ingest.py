@@ -1,7 +1,7 @@
 """Ingest a large CSV beside polars' own streaming of it to Parquet, each in a fresh process.
 
 python benchmarks/ingest.py --megabytes 100 1000
-python benchmarks/ingest.py --megabytes 100 --shape wide quoted european categories dates
+python benchmarks/ingest.py --megabytes 100 --shape wide quoted european categories dates text
 """
 
 import argparse
@@ -14,7 +14,7 @@ import time
 from multiprocessing import get_context
 from pathlib import Path
 
-SHAPES = ("mixed", "wide", "quoted", "european", "categories", "dates")
+SHAPES = ("mixed", "wide", "quoted", "european", "categories", "dates", "text")
 PEER = (
     "import sys, polars as pl; source, out, mark = sys.argv[1:];"
     "pl.scan_csv(source, separator=mark, decimal_comma=mark == ';', try_parse_dates=True)"
@@ -36,6 +36,8 @@ def write_csv(path, shape, megabytes):
             columns |= {f"n{n}": rng.integers(0, 100_000, rows) for n in range(3)}
             columns |= {f"s{n}": words.gather(rng.integers(0, categories, rows)) for n in range(2)}
             columns["class"] = pl.Series(["yes", "no"]).gather(rng.integers(0, 2, rows))
+            if shape == "text":
+                columns["key"] = "customer-" + pl.Series(rng.integers(0, 2**60, rows)).cast(str)
             if shape == "dates":
                 columns["at"] = pl.from_epoch(pl.Series(rng.integers(0, 2e9, rows)))
             pl.DataFrame(columns).write_csv(

@@ -21,15 +21,14 @@ class Sample:
         most = max(200, min(_SAMPLE_ROWS, _SAMPLE_CELLS // batch.width))
         while len(self._rows) + batch.height // self._step > most:
             self._rows, self._step = self._rows[::2], self._step * 2
-        chosen = pl.DataFrame(
-            column.hash().set(column.is_null(), None) if is_text else column.to_physical()
-            for column, is_text in zip(
-                batch[np.arange(0, batch.height, self._step)], self._is_text, strict=True
-            )
-        )
-        self._rows = np.vstack(
-            [self._rows.reshape(-1, batch.width), chosen.cast(pl.Float64).to_numpy()]
-        )
+        chosen = [
+            cells.hash().set(cells.is_null(), None)
+            if cells.dtype == pl.String
+            else cells.to_physical()
+            for cells in batch[np.arange(0, batch.height, self._step)]
+        ]
+        numbers = pl.DataFrame(chosen).cast(pl.Float64).to_numpy()
+        self._rows = np.vstack([self._rows.reshape(-1, batch.width), numbers])
 
     def giveaways(self, attributes: list[int], target: int) -> list[int]:
         """The attributes along which, once sorted, the class hardly ever changes."""

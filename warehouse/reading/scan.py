@@ -42,10 +42,11 @@ def scan(batch: RawBatch, missing: Sequence[str], commas: frozenset[str] = froze
             numbers = numbers.with_columns(_plain_numbers(texts[padded], commas))
     if missing:
         codes = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        texts = pl.DataFrame(
+        kept = [
             text.set(text.is_in(missing) | number.is_in(codes).fill_null(False), None)
             for text, number in zip(texts, numbers, strict=True)
-        )
+        ]
+        texts = pl.DataFrame(kept)
         numbers = _plain_numbers(texts, commas)
     others = counted(
         [

@@ -140,7 +140,9 @@ def _write(
             if stray_cells.height:
                 strays.add(stray_cells)
             if batch.rejected:
-                rejected.add(pl.DataFrame(map(astuple, batch.rejected), _REJECTED, orient="row"))
+                rejected.add(
+                    pl.DataFrame(list(map(astuple, batch.rejected)), _REJECTED, orient="row")
+                )
     return ledger, sample
 
 

@@ -159,6 +159,14 @@ def test_header_or_none(read, text, names, rows):
     assert (list(found.columns), found.dataset.rows, found.rejected) == (names, rows, [])
 
 
+def test_a_wide_table(read):
+    columns = {f"x{n}": [n * 3 % 7, None, n % 5 + 0.5] for n in range(1200)}
+    assert (
+        read(pl.DataFrame(columns, strict=False).write_csv(null_value="-9"), missing=[-9]).columns
+        == columns
+    )
+
+
 def test_layout_overrides(read):
     assert read(TIDY, header=False).dataset.rows == 5
     assert list(read(ROWS, header=True).columns) == ["1.5", "Köln", "yes"]
