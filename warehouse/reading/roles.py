@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import pyarrow.parquet as pq
 
+from warehouse.reading import limits
 from warehouse.reading.decisions import Column
 from warehouse.reading.names import SOURCE_ROW_ID
-from warehouse.reading.raw import positions
 
 _EXACTLY_COUNTED_CELLS = 5_000_000
+_COLUMNS_AT_ONCE = 100
 _IDENTIFYING_WORDS = {"id", "uuid", "guid", "key", "code", "no", "nr", "number", "serial", "phone"}
 _IDENTIFYING_NAMES = {"index", "idx", "row", "rownames", "unnamed 0", "index level 0", ""}
 
@@ -34,35 +36,45 @@ class Summary:
 
 
 def summarise(parquet: Path, columns: Sequence[Column], rows: int) -> list[Summary]:
-    names = positions(len(columns))
-    stored = pl.scan_parquet(parquet, glob=False, hive_partitioning=False)
-    stored = stored.rename({column.name: name for column, name in zip(columns, names, strict=True)})
-    forms = dict(zip(names, (column.form for column in columns), strict=True))
-    texts = pl.col([name for name in names if forms[name] == "text"])
-    ordered = pl.col([name for name in names if forms[name] != "text"])
-    discrete = [name for name in names if forms[name] in ("text", "integer")]
-    counted = pl.col(discrete)
-    is_small = rows * len(discrete) <= _EXACTLY_COUNTED_CELLS
-    measures = {
-        "missing": pl.col(names).null_count(),
-        "distinct": counted.n_unique() if is_small else counted.approx_n_unique(),
-        "low": ordered.min().to_physical(),
-        "high": ordered.max().to_physical(),
-        "length": texts.str.len_bytes().mean(),
-    }
-    query = stored.select(measure.name.suffix(f" {key}") for key, measure in measures.items())
-    found = query.collect(
-        engine="in-memory" if rows * len(names) <= _EXACTLY_COUNTED_CELLS else "streaming"
-    ).row(0, named=True)
+    """Missing counts and ranges come from the file's footer, so decimals are not read again."""
+    footer = pq.read_metadata(parquet)
+    groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
+    counts = _counts(parquet, columns, rows)
     summaries = []
-    for name in names:
-        facts: dict[str, Any] = {key: found.get(f"{name} {key}") for key in measures}
-        if facts["distinct"] is not None:  # Null was counted as a value.
-            facts["distinct"] = min(
-                facts["distinct"] - bool(facts["missing"]), rows - facts["missing"]
+    for at, column in enumerate(columns):
+        parts = [group.column(at + 1).statistics for group in groups]
+        missing = sum(part.null_count for part in parts)
+        ranged = [part for part in parts if column.form != "text" and part.has_min_max]
+        distinct = counts.get(f"{at} distinct")
+        summaries.append(
+            Summary(
+                rows,
+                missing,
+                distinct=distinct and min(distinct - bool(missing), rows - missing),
+                low=min((part.min_raw for part in ranged), default=None),
+                high=max((part.max_raw for part in ranged), default=None),
+                length=counts.get(f"{at} length"),
             )
-        summaries.append(Summary(rows, **facts))
+        )
     return summaries
+
+
+def _counts(parquet: Path, columns: Sequence[Column], rows: int) -> dict[str, Any]:
+    """Distinct values, null among them, and the mean length of text."""
+    stored = pl.scan_parquet(parquet, glob=False, hive_partitioning=False)
+    stored = stored.rename({column.name: str(at) for at, column in enumerate(columns)})
+    discrete = [str(at) for at, column in enumerate(columns) if column.form in ("text", "integer")]
+    is_small = rows * len(discrete) <= _EXACTLY_COUNTED_CELLS
+    step = limits.COLUMNS if is_small else max(_COLUMNS_AT_ONCE, len(discrete) // 10)
+    counts: dict[str, Any] = {}
+    for start in range(0, len(discrete), step):
+        distinct = pl.all().n_unique() if is_small else pl.all().approx_n_unique()
+        query = stored.select(discrete[start : start + step]).select(
+            distinct.name.suffix(" distinct"),
+            pl.col(pl.String).str.len_bytes().mean().name.suffix(" length"),
+        )
+        counts |= query.collect(engine="in-memory" if is_small else "streaming").row(0, named=True)
+    return counts
 
 
 def mostly_distinct(distinct: int, present: int) -> bool:

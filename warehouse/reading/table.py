@@ -180,7 +180,8 @@ class _Appender:
 
 def _require_columns(table: Combined, like: Reading) -> None:
     needed = [column.name for column in like.columns if column.kind != "ignored"]
-    if absent := [name for name in needed if name not in set(table.names)]:
+    present = set(table.names)
+    if absent := [name for name in needed if name not in present]:
         raise InputError(
             f"{table.first.file} lacks columns of the training data: {listing(absent)}."
         )

@@ -26,16 +26,18 @@ _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 _CLOCK = (
     r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?"
 )
 _MOMENT = (
-    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:(?<a>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?"
+    rf"^(?:{_WEEKDAY},? )?(?:(?<a>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?"
     rf"(?<mark>[-/. ]|\. )(?<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:[-/. ]|[,.] )"
     rf"(?<c>[0-9]{{1,4}})(?:$|t|,? +))?(?:{_CLOCK})?$"
 )
+_MAY_BE_VALUE = rf"^(?:\W*(?:{_CURRENCY}\W*)?\d|(?i:{_MONTH}|{_WEEKDAY})\W.*\d)"
 _VALUE = re.compile(
     rf"[^\w#]{{0,3}}\d[\d\W]*(?:[eEtT][\d\W]+)?(?:z|[ap]m|utc)?\W*"
     rf"|(?:\d{{1,2}}\W)?{_MONTH}\W+\d[\d\W]*|[+-]?inf(?:inity)?",
@@ -80,7 +82,7 @@ def parse(texts: pl.Series) -> pl.DataFrame:
         .then(pl.lit("infinite")),
     )
     found = [pl.DataFrame(schema={"at": pl.UInt32(), **PARSED}), special.drop_nulls("form")]
-    if (frame := frame.filter(text.str.contains(r"\d"))).height:
+    if (frame := frame.filter(text.str.contains(_MAY_BE_VALUE))).height:
         tidy = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
         frame = frame.with_columns(tidy)
         is_dated = text.str.contains(

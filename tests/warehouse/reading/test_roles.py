@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from ibl_core.errors import InputError
+from warehouse.reading import roles
 
 ROWS = 200
 
@@ -84,3 +85,16 @@ def test_rows_without_a_label_are_counted_and_left_out(read):
     expected = {"row_id": [0, 3], "a": [1, 4], "class": ["x", "y"]}
     assert (dataset.unlabelled, dataset.classes, dataset.labelled().to_pydict()) == (2, 2, expected)
     assert [batch["row_id"].to_pylist() for batch in dataset.labelled_batches(2)] == [[0], [3]]
+
+
+def test_large_tables_get_the_same_roles(read, monkeypatch, small_blocks):
+    text = as_csv(
+        n=range(ROWS),
+        who=[f"w{n}" for n in range(ROWS)],
+        late=[1] * (ROWS - 1) + [2],
+        long=["x" * 9000, None] * (ROWS // 2),
+    )
+    monkeypatch.setattr(roles, "_EXACTLY_COUNTED_CELLS", 0)
+    monkeypatch.setattr(roles, "_COLUMNS_AT_ONCE", 2)
+    found = [(a.reason, a.missing) for a in read(text).dataset.attributes]
+    assert found == [("row number", 0), ("identifier", 0), ("", 0), ("", ROWS // 2)]
