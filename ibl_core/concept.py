@@ -11,6 +11,7 @@ from ibl_core.labels import Classes
 from ibl_core.metric import Metric
 from ibl_core.schema import Schema
 from ibl_core.search.index import Index
+from ibl_core.search.voting import pluralities
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,8 @@ class Concept:
     """Which stored rows are used to predict."""
     seed: int = 0
     """Of the random stream that continued training draws from."""
+    k: int = 1
+    """How many neighbours vote. Above 1, a drawn vote goes to the nearest one's class."""
 
     @classmethod
     def blank(cls, schema: Schema, farthest: bool, seed: int) -> "Concept":
@@ -82,6 +85,15 @@ class Concept:
             concept = replace(concept, classes=classes, class_counts=counts, stored=stored)
         return concept
 
+    def having_seen(self, rows: Instances) -> "Concept":
+        """The concept with `rows` counted and within its ranges, but not stored."""
+        counts = self.class_counts + np.bincount(rows.labels, minlength=len(self.classes))
+        return replace(self, class_counts=counts, metric=self.metric.widened(rows.values))
+
+    def holding(self, stored: Instances) -> "Concept":
+        """The concept with just these rows, all retained."""
+        return replace(self, stored=stored, retained=np.ones(len(stored), bool))
+
     @cached_property
     def predictors(self) -> Instances:
         """The retained rows."""
@@ -94,15 +106,25 @@ class Concept:
         return Index(self.predictors.values, self.metric, self.predictors.labels)
 
     def classify(self, queries: Floats) -> Ints:
-        return self.index.classify(queries)
+        if self.k == 1:
+            return self.index.classify(queries)
+        return pluralities(self._voters(queries))
 
     def probabilities(self, queries: Floats) -> Floats:
         """Shares of the vote. Where they tie, the winner's is one rounding step higher."""
-        winners, votes = self.index.votes(queries, len(self.classes))
+        if self.k == 1:
+            winners, votes = self.index.votes(queries, len(self.classes))
+        else:
+            voters = self._voters(queries)
+            winners, votes = pluralities(voters), np.zeros((len(queries), len(self.classes)))
+            np.add.at(votes, (np.arange(len(queries))[:, None], voters), 1)
         shares: Floats = votes / votes.sum(axis=1, keepdims=True)
         tied = np.flatnonzero(shares.argmax(axis=1) != winners)
         shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
         return shares
+
+    def _voters(self, queries: Floats) -> Ints:
+        return self.predictors.labels[self.index.nearest(queries, self.k)[0]]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

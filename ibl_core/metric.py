@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ibl_core.arrays import Flags, Floats
+from ibl_core.arrays import Flags, Floats, Ints
 from ibl_core.compiled import kernel, step
 
 TIE = 1 + 1e-9
@@ -90,24 +90,50 @@ def measure(metric: Metric, query: Floats, columns: Floats, out: Floats) -> None
     for slot in range(len(out)):
         out[slot] = 0.0
     for attribute in range(len(query)):
-        here, column = query[attribute], columns[attribute]
-        scale, weight = metric.scale[attribute], metric.weight[attribute]
-        if weight == 0:
-            continue
-        if metric.farthest and not metric.nominal[attribute]:
-            low = metric.low[attribute] if scale > 0 else 0.0
-            for slot in range(len(out)):
-                gap = (here - column[slot]) * scale
-                present = ((here if here == here else column[slot]) - low) * scale
-                far = 1.0 - present if present < 0.5 else present
-                gap = gap if gap == gap else far
-                out[slot] += weight * (gap * gap if gap == gap else 1.0)
-        else:
-            cap = 1.0 if metric.nominal[attribute] else np.inf
-            for slot in range(len(out)):
-                gap = (here - column[slot]) * scale
-                square = gap * gap
-                out[slot] += weight * (square if square <= cap else 1.0)  # NaN fails the test.
+        weight = metric.weight[attribute]
+        if weight:
+            _add_squares(metric, attribute, weight, query[attribute], columns[attribute], out)
+
+
+@step
+def _add_squares(
+    metric: Metric, attribute: int, weight: float, here: float, column: Floats, out: Floats
+) -> None:
+    scale = metric.scale[attribute]
+    if metric.farthest and not metric.nominal[attribute]:
+        low = metric.low[attribute] if scale > 0 else 0.0
+        for slot in range(len(out)):
+            gap = (here - column[slot]) * scale
+            present = ((here if here == here else column[slot]) - low) * scale
+            far = 1.0 - present if present < 0.5 else present
+            gap = gap if gap == gap else far
+            out[slot] += weight * (gap * gap if gap == gap else 1.0)
+    else:
+        cap = 1.0 if metric.nominal[attribute] else np.inf
+        for slot in range(len(out)):
+            gap = (here - column[slot]) * scale
+            square = gap * gap
+            out[slot] += weight * (square if square <= cap else 1.0)  # NaN fails the test.
+
+
+def squared_differences(metric: Metric, queries: Floats, rows: Floats, partners: Ints) -> Floats:
+    """The unweighted terms of the distance, by attribute, query and partner among `rows`."""
+    out = np.zeros((queries.shape[1], *partners.shape))
+    partners = np.ascontiguousarray(partners)
+    _fill_differences(metric, queries, rows, partners, np.empty(partners.shape[1]), out)
+    return out
+
+
+@kernel
+def _fill_differences(
+    metric: Metric, queries: Floats, rows: Floats, partners: Ints, column: Floats, out: Floats
+) -> None:
+    for query in range(len(queries)):
+        for attribute in range(queries.shape[1]):
+            for slot in range(len(column)):
+                column[slot] = rows[partners[query, slot], attribute]
+            here = queries[query, attribute]
+            _add_squares(metric, attribute, 1.0, here, column, out[attribute, query])
 
 
 @step

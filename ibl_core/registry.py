@@ -33,6 +33,12 @@ LEARNERS = {
         Entry("ib1", "learners.ib1.IB1", "Keeps every row: the accuracy to compare against."),
         Entry("ib2", "learners.ib2.IB2", "Keeps the rows it got wrong: small, on clean data."),
         Entry("ib3", "learners.ib3.IB3", "Keeps rows with a good record: small, despite noise."),
+        Entry("condenser", "selectors.condenser.Condenser", "The best accuracy for a row budget."),
+        Entry("cnn", "selectors.cnn.CNN", "A subset that classifies all training rows rightly."),
+        Entry("fcnn", "selectors.fcnn.FCNN", "As cnn, but whatever the order of the rows."),
+        Entry("enn", "selectors.enn.ENN", "Removes likely wrong labels, and little else."),
+        Entry("drop3", "selectors.drop3.DROP3", "The classic reducer; it sets its own size."),
+        Entry("random", "selectors.random.RandomSubset", "The baseline for any other selector."),
     ]
 }
 

@@ -74,6 +74,20 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.concept_ = self._learn(concept, rows)
         return self
 
+    @classmethod
+    def from_concept(cls, concept: Concept, **params: Any) -> Self:
+        """A fitted learner that predicts from `concept` and, if it is incremental, continues it."""
+        learner = cls(**params)
+        learner._validate_params()
+        learner.concept_ = concept
+        return learner
+
+    def kneighbors(self, X: Any, n_neighbors: int = 1) -> tuple[Floats, Ints]:
+        """Distances to the nearest retained rows, and their positions in the training input."""
+        queries = self._read_queries(X)
+        nearest, squared = self.concept_.index.nearest(queries, n_neighbors)
+        return np.sqrt(squared), self.concept_.predictors.positions[nearest]
+
     def predict(self, X: Any) -> Classes:
         queries = self._read_queries(X)
         return self.concept_.classes.take(self.concept_.classify(queries))

@@ -1,9 +1,5 @@
 """IB1: nearest neighbour on every training row."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from ibl_core.concept import Concept, Instances
 from ibl_core.learners.incremental import IncrementalClassifier
 from ibl_core.learners.walk import Rule
@@ -25,12 +21,4 @@ class IB1(IncrementalClassifier):
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         # What is stored does not depend on any prediction, so there is nothing to search.
-        stored = concept.stored.followed_by(rows)
-        counts = np.bincount(rows.labels, minlength=len(concept.classes))
-        return replace(
-            concept,
-            class_counts=concept.class_counts + counts,
-            metric=concept.metric.widened(rows.values),
-            stored=stored,
-            retained=np.ones(len(stored), bool),
-        )
+        return concept.having_seen(rows).holding(concept.stored.followed_by(rows))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ibl_core.arrays import Floats, Ints
-from ibl_core.compiled import step
+from ibl_core.compiled import kernel, step
 from ibl_core.search.gather import Near
 from ibl_core.search.points import Cells
 
@@ -40,3 +40,29 @@ def clear_tally(cells: Cells, near: Near, found: int, tally: Floats) -> None:
     for at in range(found):
         for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
             tally[cells.label[cell]] = 0.0
+
+
+@step
+def plurality(labels: Ints) -> int:
+    """The commonest of a few labels, and the first listed of equally common ones. -1 abstains."""
+    winner, most = -1, 0
+    for label in labels:
+        votes = 0
+        for other in labels:
+            votes += other == label
+        if label >= 0 and votes > most:
+            winner, most = label, votes
+    return winner
+
+
+def pluralities(labels: Ints) -> Ints:
+    """`plurality` for each row."""
+    winners = np.empty(len(labels), np.int64)
+    _fill_pluralities(labels, winners)
+    return winners
+
+
+@kernel
+def _fill_pluralities(labels: Ints, winners: Ints) -> None:
+    for row in range(len(labels)):
+        winners[row] = plurality(labels[row])

@@ -88,6 +88,15 @@ def test_tied_rows_vote_and_the_oldest_breaks_a_draw():
     assert model.predict_proba([[1]]).argmax() == 1
 
 
+def test_neighbours_are_given_by_training_position_with_their_scaled_distance():
+    model = IB1().fit([[0], [10], [4]], ["a", "b", "a"])
+
+    distances, positions = IB1.from_concept(model.concept_).kneighbors([[9]], 2)
+
+    assert positions.tolist() == [[1, 2]]
+    np.testing.assert_allclose(distances, [[0.1, 0.5]])
+
+
 def test_changing_the_input_afterwards_does_not_change_the_model():
     X = np.array([[0.0], [1.0]])
     models = [IB1().fit(X, [0, 1]), IB1().partial_fit(X, [0, 1])]

@@ -1,0 +1,39 @@
+"""A stratified random subset: the baseline that every other selector has to beat."""
+
+from typing import Any
+
+import numpy as np
+
+from ibl_core.arrays import Ints
+from ibl_core.concept import Concept, Instances
+from ibl_core.selectors.base import BudgetedSelector, members_by_class
+
+
+class RandomSubset(BudgetedSelector):
+    """Keeps rows at random, from each class in proportion. Takes `BudgetedSelector`'s parameters.
+
+    >>> RandomSubset(keep=5).fit_resample([[x] for x in range(50)], [0] * 40 + [1] * 10)[1]
+    [0, 0, 0, 0, 1]
+    """
+
+    def _select(self, concept: Concept, rows: Instances) -> Concept:
+        rng = np.random.default_rng(concept.seed)
+        quotas = _quotas(concept.class_counts, self._budget(concept))
+        chosen = [
+            rng.choice(members, quota, replace=False)
+            for members, quota in zip(members_by_class(rows.labels), quotas, strict=True)
+        ]
+        return concept.holding(rows.take(np.sort(np.concatenate(chosen))))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # It does not try to choose well.
+        return tags
+
+
+def _quotas(counts: Ints, budget: int) -> Ints:
+    """One row for each class; each further one to the class furthest below its share."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    already_has = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    due = np.where(already_has, (already_has + 0.5) / counts[owner], 0)
+    return np.bincount(owner[np.argsort(due, kind="stable")[:budget]])
