@@ -49,8 +49,12 @@ class Reading(BaseModel):
 
     @property
     def portable_options(self) -> ReadOptions:
-        """The overrides for a test file: skipping its first lines unasked could lose rows."""
-        return self.options.model_copy(update={"skip": None})
+        """The overrides for another file of the same columns.
+
+        Skipping its first lines unasked could lose rows. The decimal mark and the order of dates
+        go with each column, where that file's own evidence outranks them.
+        """
+        return self.options.model_copy(update=dict.fromkeys(("skip", "decimal", "date_order")))
 
     def to_json(self) -> str:
         return self.model_dump_json()

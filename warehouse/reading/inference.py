@@ -94,7 +94,9 @@ class Inference:
 
     def _decimal(self, wish: Wish, evidence: Evidence) -> Mark | None:
         saved = wish.saved.decimal if wish.saved else None
-        if mark := self._source.decimal or self._options.decimal or _mark(evidence) or saved:
+        if self._source.decimal:  # Only cells that were typed as text can have another mark.
+            return _mark(evidence) or self._source.decimal
+        if mark := self._options.decimal or _mark(evidence) or saved:
             return mark
         example = evidence.examples.get("either mark") or evidence.examples.get("grouped")
         if example is None:

@@ -68,8 +68,6 @@ class Ledger:
             )
             more = "; …" if self.rejected > _SHOWN else ""
             notes.append(f"{self.rejected:,} line(s) rejected: {shown}{more}.")
-        if self.skipped:
-            notes.append(f"{self.skipped:,} blank, comment or heading line(s) skipped.")
         for column, examples in self.first_strays.items():
             count = self.strays[column]
             shown = ", ".join(examples[:_SHOWN]) + (", …" if count > _SHOWN else "")

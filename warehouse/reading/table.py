@@ -109,6 +109,10 @@ def read_into(
         header=table.first.header,
     )
     layout = [f"{source.file}: {source.description}" for source in table.sources]
+    if ledger.skipped:
+        layout.append(
+            f"{ledger.skipped:,} blank, comment or heading line(s) among the rows skipped"
+        )
     return Table(reading, ledger.rows, [s.missing for s in summaries], distinct, layout, notes)
 
 

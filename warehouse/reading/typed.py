@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +21,7 @@ from warehouse.reading.options import ReadOptions
 from warehouse.reading.raw import Declared, RawBatch, Source, positions
 
 _BATCH_CELLS = 1_000_000
+_DAY_OF_BARE_TIMES = "1899-12-31 "
 
 
 def open_parquet(file: File) -> Source:
@@ -52,16 +54,19 @@ def open_spreadsheet(file: File, options: ReadOptions, known: Collection[str]) -
         if file.starts_with(b"PK"):
             _require_workbook(file)
         book = fastexcel.read_excel(file.path.read_bytes())
-        for name in _sheets(file, book.sheet_names, options.sheet):
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.width and sheet.height:
-                break
-        else:
+        load = partial(book.load_sheet, header_row=None, skip_rows=0)
+        sheets = [load(n, dtypes="string") for n in _sheets(file, book.sheet_names, options.sheet)]
+        most = max((sheet.width * sheet.height for sheet in sheets), default=0)
+        if not most:
             raise InputError(f"{file.name} is empty.")
+        # A cover or a page of notes often comes first.
+        sheet = next(sheet for sheet in sheets if sheet.width * sheet.height * 5 >= most)
+        name = sheet.name
         limits.require_columns(sheet.width, file.name)
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        numbers = load(name, dtypes="float").to_polars()
         columns = list(map(_with_all_digits, sheet.to_polars(), numbers))
-    rows = pl.DataFrame(columns).select(pl.all().str.replace_all(r"\r\n?", "\n"))
+    cells = pl.all().str.strip_prefix(_DAY_OF_BARE_TIMES).str.replace_all(r"\r\n?", "\n")
+    rows = pl.DataFrame(columns).select(cells)
     texts = [part.write_csv(include_header=False).encode() for part in rows.iter_slices(50_000)]
     as_csv = options.model_copy(update={"delimiter": ","})
     source = open_delimited(file.name, lambda: iter(texts), as_csv, known, encoding="")

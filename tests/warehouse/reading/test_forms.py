@@ -104,7 +104,9 @@ def parquet(columns):
 
 FORMS["parquet"] = parquet(TABLE)
 FORMS["xlsx"] = workbook(
-    none=[], some=[["Survey"], [], list(TABLE), *zip(*TABLE.values(), strict=True)]
+    none=[],
+    cover=[["See the next sheet"]],
+    some=[["Survey"], [], list(TABLE), *zip(*TABLE.values(), strict=True)],
 )
 
 
@@ -239,6 +241,8 @@ def test_sheets_are_chosen_and_keep_every_digit(read):
     book = workbook(one=[["a"], [1], [2]], two=[["b"], [0.1234567890123], [1e-12]])
     assert "not read: two" in read(book).dataset.layout[0]
     assert read(book, sheet="two").columns == {"b": [0.1234567890123, 1e-12]}
+    typed_in = workbook(one=[["a", "b"], ["1.234", 1.234], ["2,5", 2]])
+    assert read(typed_in).columns == {"a": [1234, 2.5], "b": [1.234, 2]}
     with pytest.raises(InputError, match="no sheet 'three'"):
         read(book, sheet="three")
 

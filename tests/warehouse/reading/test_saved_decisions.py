@@ -83,6 +83,12 @@ def test_streaming_keeps_one_schema_and_every_line(stream):
     assert (opened.absent, opened.has_target) == (["zip", "region"], False)
 
 
+def test_a_files_own_evidence_outranks_a_saved_decimal_mark(read):
+    training = read("a;class\n1,234;x\n5;y\n", decimal=",")
+    assert read("a;class\n1.234;x\n", like=training).columns["a"] == [1234]
+    assert read("a,class\n1.234,x\n0.5,y\n", like=training).columns["a"] == [1.234, 0.5]
+
+
 def test_streaming_without_header_or_target(stream):
     _, [chunk] = stream("9;7;123;03/04/2024;NA\n")
     assert chunk.typed.select(["zip", "region"]).to_pylist() == [{"zip": "123", "region": "NA"}]
