@@ -45,9 +45,12 @@ class Metric(NamedTuple):
         low = np.full(len(nominal), np.inf)
         return cls.of(nominal, low, -low, np.ones(len(nominal)), farthest)
 
+    def copy(self) -> "Metric":
+        return self.of(self.nominal, self.low, self.high, self.weight, self.farthest)
+
     def widened(self, rows: Floats) -> "Metric":
         """A copy whose ranges also cover `rows`."""
-        metric = self.of(self.nominal, self.low, self.high, self.weight, self.farthest)
+        metric = self.copy()
         _widen_all(metric, rows)
         return metric
 

@@ -16,18 +16,16 @@ class Tests(NamedTuple):
 
 
 @step
-def bound(hits: float, attempts: float, z: float, wald: bool) -> float:
-    """The upper end of a proportion's confidence interval or, for a negative z, the lower."""
-    if attempts == 0:
-        return 1.0 if np.copysign(1.0, z) > 0 else 0.0
-    share = hits / attempts
-    variance = share * (1 - share) / attempts
+def bound(count: float, seen: float, z: float, wald: bool) -> float:
+    """The upper end of a frequency's confidence interval or, for a negative z, the lower."""
+    share = count / seen
+    variance = share * (1 - share) / seen
     if wald:
         return float(share + z * np.sqrt(variance))
-    pull = z * z / attempts
-    if hits == (attempts if z > 0 else 0):
+    if count == (seen if z > 0 else 0):
         return share  # Exactly 0 or 1, which rounding would blur.
-    return float((share + pull / 2 + z * np.sqrt(variance + pull / (4 * attempts))) / (1 + pull))
+    pull = z * z / seen
+    return float((share + pull / 2 + z * np.sqrt(variance + pull / (4 * seen))) / (1 + pull))
 
 
 @step
@@ -44,12 +42,25 @@ def drop_below(tests: Tests, count: float, seen: float) -> float:
 
 @step
 def is_acceptable(tests: Tests, hits: float, attempts: float, bar: float) -> bool:
-    return bound(hits, attempts, -tests.z_accept, tests.wald) > bar
+    return _is_significant(hits - attempts * bar, hits, attempts, bar, tests.z_accept, tests.wald)
 
 
 @step
 def is_poor(tests: Tests, hits: float, attempts: float, bar: float) -> bool:
-    return bound(hits, attempts, tests.z_drop, tests.wald) < bar
+    return _is_significant(attempts * bar - hits, hits, attempts, bar, tests.z_drop, tests.wald)
+
+
+@step
+def _is_significant(
+    lead: float, hits: float, attempts: float, bar: float, z: float, wald: bool
+) -> bool:
+    """Whether `bar` is outside the record's interval, on the side where `lead` is positive.
+
+    That is so when the lead, in hits, exceeds z standard deviations: at `bar` for Wilson's
+    interval, at the record's own accuracy for Wald's. Squared, the test needs no root or division.
+    """
+    variance = hits * (attempts - hits) if wald else attempts * attempts * bar * (1 - bar)
+    return (lead > 1e-15 * attempts) & (lead * lead * attempts > z * z * variance)
 
 
 @kernel
@@ -66,7 +77,7 @@ def highest_bars(tests: Tests, labels: Ints, counts: Ints, seen: int, out: Float
     It rises only at a row of the class, so those rows and the start are all there is to check.
     """
     for label in range(len(counts)):
-        out[label] = accept_above(tests, float(counts[label]), float(seen))
+        out[label] = accept_above(tests, float(counts[label]), float(max(seen, 1)))
     for row in range(len(labels)):
         label = labels[row]
         counts[label] += 1

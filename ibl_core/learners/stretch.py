@@ -59,15 +59,14 @@ def _learn_stretch(
     )
     ledger = _open_ledger(rule, concept, everyone, points)
     space = _lay_out(everyone.values[points.first_row], ledger, concept.metric, rows.values)
-    metric = concept.metric.widened(rows.values[:0])
+    metric = concept.metric.copy()
     near = Near.space_for(space.layout, 1)
     for part in blocks(len(rows), _BLOCK):
         block = rows.values[part]
         if len(rows) >= spaces.FEWEST_QUERIES_TO_BOUND:
             space.prepare(block)
-        walk(
-            rule, space.layout, metric, pool, ledger, near, stored + part.start, space.bounds(block)
-        )
+        bounds = space.bounds(block, threads)
+        walk(rule, space.layout, metric, pool, ledger, near, stored + part.start, bounds)
     kept = _close_ledger(ledger, everyone, pool.is_stored)
     acceptable = _candidates(rule, kept, _highest_bars(rule, ledger.class_counts, rows.labels[:0]))
     retained = acceptable if acceptable.any() else ~acceptable

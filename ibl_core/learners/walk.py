@@ -120,12 +120,14 @@ def _count_acceptable(tests: Tests, ledger: Ledger, cell: int) -> None:
     if ledger.seated[cell]:
         of_class = float(ledger.class_counts[ledger.cells.label[cell]])
         bar = accept_above(tests, of_class, float(ledger.totals[SEEN]))
-        start = ledger.cells.start[cell]
-        for seat in range(start, start + ledger.seated[cell]):
-            if is_acceptable(tests, ledger.hits[seat], ledger.attempts[seat], bar):
-                if not count:
-                    ledger.voters.oldest[cell] = ledger.cells.row[seat]
-                count += 1
+        seats = _seats(ledger, cell)
+        hits, attempts = ledger.hits[seats], ledger.attempts[seats]
+        for at in range(len(hits)):
+            count += is_acceptable(tests, hits[at], attempts[at], bar)
+        first = 0
+        while count and not is_acceptable(tests, hits[first], attempts[first], bar):
+            first += 1
+        ledger.voters.oldest[cell] = ledger.cells.row[seats.start + first]
     ledger.voters.votes[cell] = count
 
 
@@ -158,20 +160,43 @@ def _record_attempt(tests: Tests, pool: Pool, ledger: Ledger, point: int, label:
             continue
         own = cells.label[cell]
         bar = drop_below(tests, float(ledger.class_counts[own]), float(ledger.totals[SEEN]))
-        start = kept = cells.start[cell]
-        for seat in range(start, start + ledger.seated[cell]):
-            hits, attempts = ledger.hits[seat] + (own == label), ledger.attempts[seat] + 1
-            if is_poor(tests, hits, attempts, bar):
-                pool.is_stored[cells.row[seat]] = False
-                ledger.totals[STORED] -= 1
-                continue
-            cells.row[kept], ledger.hits[kept] = cells.row[seat], hits
-            ledger.attempts[kept] = attempts
-            kept += 1
-            if not sure:
-                sure = int(is_acceptable(tests, hits, attempts, ledger.highest_bar[own]))
-        ledger.seated[cell] = kept - start
+        seats = _seats(ledger, cell)
+        hits, attempts = ledger.hits[seats], ledger.attempts[seats]
+        hit, poor = 1.0 * (own == label), 0
+        for at in range(len(hits)):
+            hits[at] += hit
+            attempts[at] += 1
+            poor += is_poor(tests, hits[at], attempts[at], bar)
+        if poor:
+            _drop_poor(tests, pool, ledger, cell, bar, poor)
+        at = 0
+        while not sure and at < ledger.seated[cell]:
+            sure = int(is_acceptable(tests, hits[at], attempts[at], ledger.highest_bar[own]))
+            at += 1
     ledger.sure[point] = sure
+
+
+@step
+def _drop_poor(tests: Tests, pool: Pool, ledger: Ledger, cell: int, bar: float, poor: int) -> None:
+    """Most that are dropped are young, so look for them from the young end."""
+    row, hits, attempts = ledger.cells.row, ledger.hits, ledger.attempts
+    kept = stop = _seats(ledger, cell).stop
+    ledger.seated[cell] -= poor
+    ledger.totals[STORED] -= poor
+    while poor:
+        kept -= 1
+        if is_poor(tests, hits[kept], attempts[kept], bar):
+            pool.is_stored[row[kept]] = False
+            poor -= 1
+    for seat in range(kept + 1, stop):
+        row[kept], hits[kept], attempts[kept] = row[seat], hits[seat], attempts[seat]
+        kept += pool.is_stored[row[seat]]
+
+
+@step
+def _seats(ledger: Ledger, cell: int) -> slice:
+    start = ledger.cells.start[cell]
+    return slice(start, start + ledger.seated[cell])
 
 
 @step
@@ -183,7 +208,7 @@ def _store(rule: Rule, layout: Layout, pool: Pool, ledger: Ledger, row: int) -> 
     cell = ledger.cells.of_point[point]
     while ledger.cells.label[cell] != pool.labels[row]:
         cell += 1
-    seat = ledger.cells.start[cell] + ledger.seated[cell]
+    seat = _seats(ledger, cell).stop
     ledger.cells.row[seat] = row
     ledger.hits[seat] = ledger.attempts[seat] = rule.tests.wald
     ledger.seated[cell] += 1

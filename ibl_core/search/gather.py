@@ -19,6 +19,8 @@ class Near(NamedTuple):
     best: Floats
     """A max-heap of the k least distances to candidates so far."""
     leaf: Floats
+    likeliest: Ints
+    """The loose leaves with the least bounds. Measuring them first rules out most others."""
     waiting: Ints
     waiting_bound: Floats
     measured: Ints
@@ -32,6 +34,7 @@ class Near(NamedTuple):
             np.empty(slots),
             np.empty(k),
             np.empty(LEAF),
+            np.empty(min(k, 32), np.int64),
             np.empty(depth, np.int64),
             np.empty(depth),
             np.zeros(1, np.int64),
@@ -45,7 +48,7 @@ def gather(
     """Fill `near` and return how many points it holds: all of them, if candidates are too few.
 
     `candidates` counts the rows at each point that count toward k. `bounds` has a lower bound for
-    each of the first loose leaves; any further ones are measured.
+    each of the first loose leaves; any further ones are measured. It is used up.
     """
     for rank in range(len(near.best)):
         near.best[rank] = np.inf
@@ -53,8 +56,8 @@ def gather(
     waiting = min(tree.leaves, 1)
     near.waiting[0], near.waiting_bound[0] = 0, 0.0
     loose_leaves = (layout.loose[0] + LEAF - 1) // LEAF
-    likeliest = _least(bounds)
-    found, cursor = 0, -1
+    likely = _list_likeliest(bounds, near.likeliest)
+    found = tried = cursor = 0
     while True:
         reach = near.best[0] * TIE
         if waiting:
@@ -72,14 +75,12 @@ def gather(
                 waiting += 2
                 continue
             leaf = ~below
-        elif cursor < 0:
-            cursor = 0
-            if likeliest < 0 or bounds[likeliest] > reach:
-                continue
-            leaf = tree.leaves + likeliest
+        elif tried < likely and bounds[near.likeliest[tried]] <= reach:
+            leaf = tree.leaves + near.likeliest[tried]
+            bounds[near.likeliest[tried]] = np.nan
+            tried += 1
         else:
-            while cursor < len(bounds) and (bounds[cursor] > reach or cursor == likeliest):
-                cursor += 1
+            cursor = _next_within(bounds, cursor, reach)
             if cursor >= loose_leaves:
                 break
             leaf = tree.leaves + cursor
@@ -89,12 +90,28 @@ def gather(
 
 
 @step
-def _least(bounds: Singles) -> int:
-    least, where = np.inf, -1
-    for leaf in range(len(bounds)):
-        if bounds[leaf] < least:
-            least, where = bounds[leaf], leaf
-    return where
+def _list_likeliest(bounds: Singles, leaves: Ints) -> int:
+    count, leaf, bar = 0, 0, np.inf
+    while leaf < len(bounds):
+        place = min(count, len(leaves) - 1)
+        while place and bounds[leaves[place - 1]] > bounds[leaf]:
+            leaves[place] = leaves[place - 1]
+            place -= 1
+        leaves[place], count = leaf, min(count + 1, len(leaves))
+        if count == len(leaves):
+            bar = bounds[leaves[count - 1]]
+        leaf = _next_within(bounds, leaf + 1, bar)
+    return count
+
+
+@step
+def _next_within(bounds: Singles, leaf: int, reach: float) -> int:
+    """The first leaf from `leaf` on that `bounds` does not put beyond `reach`."""
+    rest = bounds[leaf:]
+    for at in range(len(rest)):
+        if rest[at] <= reach:
+            return leaf + at
+    return leaf + len(rest)
 
 
 @step

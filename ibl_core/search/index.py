@@ -1,6 +1,7 @@
 """Exact searches over a fixed set of rows."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +11,30 @@ from ibl_core.metric import TIE, Metric
 from ibl_core.search import space as spaces
 from ibl_core.search.gather import Near, gather
 from ibl_core.search.layout import LEAF, Layout
-from ibl_core.search.points import Cells, find_cells, find_points
+from ibl_core.search.points import Cells, find_cells, find_common_points
 from ibl_core.search.space import Space
+from ibl_core.search.tree import local_order
 from ibl_core.search.voting import Voters, clear_tally, elect
 from ibl_core.threads import blocks, team
 
 _SCAN_BLOCK = 256
 _TREE_BLOCK = 2048
 _MOST_BOUNDS = 1 << 24
+_CACHED_BYTES = 1 << 20
+_FEWEST_TO_COLLAPSE = 512
+
+
+class _Block(NamedTuple):
+    """Some queries, with all that `gather` needs for them."""
+
+    layout: Layout
+    metric: Metric
+    candidates: Ints
+    queries: Floats
+    place: Ints
+    """Each query's row in the output."""
+    bounds: Singles
+    near: Near
 
 
 class Index:
@@ -28,24 +45,31 @@ class Index:
 
     def __init__(self, rows: Floats, metric: Metric, labels: Ints | None = None) -> None:
         rows = np.require(rows, np.float64, ["C", "W"])
-        points = find_points(rows)
-        self.metric = Metric.of(
-            metric.nominal, metric.low, metric.high, metric.weight, metric.farthest
-        )
-        self._rows = len(rows)
-        self._points = rows if len(points.first_row) == len(rows) else rows[points.first_row]
-        self._cells = cells = find_cells(
-            points, np.zeros(len(rows), int) if labels is None else labels
-        )
-        self._voters = Voters(np.diff(cells.start), cells.row[cells.start[:-1]])
-        self._candidates = np.diff(cells.start[cells.of_point])
+        points = find_common_points(rows)
+        cells = find_cells(points, np.zeros(len(rows), np.int64) if labels is None else labels)
+        self.metric = metric.copy()
+        self._rows, self._cells = len(rows), cells
+        self._classes = int(cells.label.max()) + 1
+        if len(points.first_row) == len(rows):
+            self._points, self._candidates = rows, np.ones(len(rows), np.int64)
+            self._voters = Voters(self._candidates, cells.row)
+        else:
+            self._points = rows[points.first_row]
+            self._candidates = np.diff(cells.start[cells.of_point])
+            self._voters = Voters(np.diff(cells.start), cells.row[cells.start[:-1]])
         self._space: Space | None = None
         self._queries_seen = 0
         self._tree_tried = False
 
     def classify(self, queries: Floats) -> Ints:
         """Each query's class by its nearest row, under the tie rule."""
-        return self._vote(queries, None)
+        queries = np.require(queries, np.float64, ["C", "W"])
+        if len(queries) < _FEWEST_TO_COLLAPSE:
+            return self._vote(queries, None)
+        points = find_common_points(queries)
+        if len(points.first_row) == len(queries):
+            return self._vote(queries, None)
+        return self._vote(queries[points.first_row], None)[points.of_row]
 
     def votes(self, queries: Floats, classes: int) -> tuple[Ints, Floats]:
         """Each query's class, and how many of its tied nearest rows have each class."""
@@ -64,19 +88,8 @@ class Index:
         left_out = np.full(len(queries), -1) if own is None else np.array(own, np.int64)
         rows, distances = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
 
-        def rank(part: slice, block: Floats, layout: Layout, bounds: Singles, near: Near) -> None:
-            _rank_block(
-                layout,
-                self.metric,
-                block,
-                bounds,
-                self._candidates,
-                near,
-                self._cells,
-                left_out[part],
-                rows[part],
-                distances[part],
-            )
+        def rank(block: _Block) -> None:
+            _rank_block(block, self._cells, left_out, rows, distances)
 
         if k:
             self._search(queries, k + spare, rank)
@@ -84,38 +97,27 @@ class Index:
 
     def _vote(self, queries: Floats, tallies: Floats | None) -> Ints:
         winners = np.empty(len(queries), np.int64)
-        classes = self._cells.label.max() + 1
 
-        def vote(part: slice, block: Floats, layout: Layout, bounds: Singles, near: Near) -> None:
-            _vote_block(
-                layout,
-                self.metric,
-                block,
-                bounds,
-                self._candidates,
-                near,
-                self._cells,
-                self._voters,
-                winners[part],
-                np.zeros((1, classes)) if tallies is None else tallies[part],
-                tallies is not None,
-            )
+        def vote(block: _Block) -> None:
+            out = np.zeros((1, self._classes)) if tallies is None else tallies
+            _vote_block(block, self._cells, self._voters, winners, out, tallies is not None)
 
         self._search(queries, 1, vote)
         return winners
 
-    def _search(
-        self, queries: Floats, k: int, job: Callable[[slice, Floats, Layout, Singles, Near], None]
-    ) -> None:
+    def _search(self, queries: Floats, k: int, job: Callable[[_Block], None]) -> None:
         queries = np.require(queries, np.float64, ["C", "W"])
         space = self._space_for(queries, k)
-        layout = space.layout
+        layout, order = space.layout, np.arange(len(queries))
         size = _TREE_BLOCK if layout.tree.leaves else _SCAN_BLOCK
         size = max(min(size, _MOST_BOUNDS * LEAF // max(int(layout.loose[0]), 1)), 16)
+        if layout.tree.leaves and len(queries) > size and layout.columns.nbytes > _CACHED_BYTES:
+            order = local_order(queries, self.metric)
 
         def search(part: slice) -> None:
-            block = queries[part]
-            job(part, block, layout, space.bounds(block), Near.space_for(layout, k))
+            some, near = queries.take(order[part], axis=0), Near.space_for(layout, k)
+            bounds = space.bounds(some)
+            job(_Block(layout, self.metric, self._candidates, some, order[part], bounds, near))
 
         with team() as threads:
             threads.run(search, blocks(len(queries), size))
@@ -136,43 +138,29 @@ class Index:
         return space
 
 
+@step
+def _gather(block: _Block, at: int) -> int:
+    query, bounds = block.queries[at], block.bounds[at]
+    return gather(block.layout, block.metric, query, bounds, block.candidates, block.near)
+
+
 @kernel
 def _vote_block(
-    layout: Layout,
-    metric: Metric,
-    queries: Floats,
-    bounds: Singles,
-    candidates: Ints,
-    near: Near,
-    cells: Cells,
-    voters: Voters,
-    winners: Ints,
-    tallies: Floats,
-    keep_tallies: bool,
+    block: _Block, cells: Cells, voters: Voters, winners: Ints, tallies: Floats, keep_tallies: bool
 ) -> None:
-    for query in range(len(queries)):
-        found = gather(layout, metric, queries[query], bounds[query], candidates, near)
+    for at, query in enumerate(block.place):
+        found = _gather(block, at)
         tally = tallies[query if keep_tallies else 0]
-        winners[query] = elect(cells, voters, near, found, np.inf, tally)
+        winners[query] = elect(cells, voters, block.near, found, np.inf, tally)
         if not keep_tallies:
-            clear_tally(cells, near, found, tally)
+            clear_tally(cells, block.near, found, tally)
 
 
 @kernel
-def _rank_block(
-    layout: Layout,
-    metric: Metric,
-    queries: Floats,
-    bounds: Singles,
-    candidates: Ints,
-    near: Near,
-    cells: Cells,
-    left_out: Ints,
-    rows: Ints,
-    distances: Floats,
-) -> None:
-    for query in range(len(queries)):
-        found = gather(layout, metric, queries[query], bounds[query], candidates, near)
+def _rank_block(block: _Block, cells: Cells, left_out: Ints, rows: Ints, distances: Floats) -> None:
+    near = block.near
+    for number, query in enumerate(block.place):
+        found = _gather(block, number)
         _sort_by_distance(near, found)
         ranked, ranked_distance = rows[query], distances[query]
         filled, tie_start, reach = 0, 0, -1.0

@@ -50,18 +50,13 @@ class Layout(NamedTuple):
 
 
 @step
-def put(layout: Layout, leaf: int, point: int, values: Floats) -> None:
-    slot = layout.size[leaf]
+def append(layout: Layout, point: int, values: Floats) -> None:
+    """Add a loose point."""
+    leaf, slot = layout.tree.leaves + layout.loose[0] // LEAF, layout.loose[0] % LEAF
     for attribute in range(len(values)):
         layout.columns[leaf, attribute, slot] = values[attribute]
     layout.point[leaf, slot] = point
     layout.size[leaf] += 1
-
-
-@step
-def append(layout: Layout, point: int, values: Floats) -> None:
-    """Add a loose point."""
-    put(layout, layout.tree.leaves + layout.loose[0] // LEAF, point, values)
     layout.loose[0] += 1
 
 

@@ -9,6 +9,7 @@ from ibl_core.arrays import Floats, Ints
 from ibl_core.compiled import kernel
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_SAMPLE = 4096
 
 
 class Points(NamedTuple):
@@ -37,12 +38,22 @@ def find_points(rows: Floats) -> Points:
     return Points(of_row, first_row[:count])
 
 
+def find_common_points(rows: Floats) -> Points:
+    """As `find_points`, but if a sample has no repeats, they are too rare to be worth finding."""
+    if len(rows) > 8 * _SAMPLE:
+        sample = rows[np.random.default_rng(0).choice(len(rows), _SAMPLE, replace=False)]
+        if len(find_points(sample).first_row) == _SAMPLE:
+            each = np.arange(len(rows))
+            return Points(each, each)
+    return find_points(rows)
+
+
 def find_cells(points: Points, labels: Ints) -> Cells:
     rows = len(labels)
     if len(points.first_row) == rows:
         each = np.arange(rows + 1)
         return Cells(each, np.require(labels, np.int64, ["C", "W"]), each, each[:-1])
-    order = _grouped(points.of_row, _grouped(labels, np.arange(rows)))
+    order = grouped(points.of_row, grouped(labels, np.arange(rows)))
     point, label = points.of_row[order], labels[order]
     opens = np.ones(rows + 1, bool)
     opens[1:-1] = (point[1:] != point[:-1]) | (label[1:] != label[:-1])
@@ -51,7 +62,7 @@ def find_cells(points: Points, labels: Ints) -> Cells:
     return Cells(of_point, label[start[:-1]], start, order)
 
 
-def _grouped(keys: Ints, order: Ints) -> Ints:
+def grouped(keys: Ints, order: Ints) -> Ints:
     """`order`, sorted stably by key in linear time."""
     counts = np.bincount(keys)
     out = np.empty_like(order)

@@ -9,11 +9,13 @@ from ibl_core.search.gather import Near, gather
 from ibl_core.search.layout import LEAF, Layout, Tree, append_all
 from ibl_core.search.scan import Embedding, leaf_bounds
 from ibl_core.search.tree import build_tree
+from ibl_core.threads import Team, blocks
 
 FEWEST_LEAVES_TO_BOUND = 8
 """Below this, measuring every leaf is quicker than bounding them."""
 FEWEST_QUERIES_TO_BOUND = 32
 _PROBES = 16
+_WORTH_SHARING = 30_000
 
 
 class Space:
@@ -57,15 +59,23 @@ class Space:
             vectors[part] = embedding.of_points(self.points.take(loose[part], axis=0))
         self._scan = embedding, vectors, leaves * LEAF
 
-    def bounds(self, queries: Floats) -> Singles:
+    def bounds(self, queries: Floats, threads: Team | None = None) -> Singles:
         """Each query's lower bound for each leaf that `prepare` has got ready."""
-        if self._scan is None:
+        scan = self._scan
+        # The gaps can be wrong only if another caller's thread has prepared in the meantime.
+        if scan is None or (_gapped(queries) & ~scan[0].gapped).any():
             return np.empty((len(queries), 0), np.float32)
-        embedding, vectors, count = self._scan
-        if (_gapped(queries) & ~embedding.gapped).any():  # Another thread prepared in between.
-            return np.empty((len(queries), 0), np.float32)
+        embedding, vectors, count = scan
         out = np.empty((len(queries), count // LEAF), np.float32)
-        leaf_bounds(embedding.of_queries(queries), vectors[:count], out)
+        embedded = embedding.of_queries(queries)
+
+        def bound(part: slice) -> None:
+            leaf_bounds(embedded[part], vectors[:count], out[part])
+
+        if threads and count * embedding.width >= _WORTH_SHARING:
+            threads.run(bound, blocks(len(queries), max(-(-len(queries) // threads.size), 64)))
+        else:
+            bound(slice(None))
         return out
 
 

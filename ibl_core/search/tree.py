@@ -3,28 +3,56 @@
 Boxes hold raw values, so they stay valid while ranges and weights change.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ibl_core.arrays import Floats, Ints
 from ibl_core.compiled import kernel, step
 from ibl_core.metric import Metric, least_missing_cost
-from ibl_core.search.layout import LEAF, Layout, Tree, put
+from ibl_core.search.layout import LEAF, Layout, Tree
+from ibl_core.threads import blocks, team
 
 _LOW, _HIGH, _CAP = range(3)
 
 
+class _Nodes(NamedTuple):
+    """Points sorted into nodes. Node i has the points `order[start[i]:stop[i]]`."""
+
+    order: Ints
+    child: Ints
+    start: Ints
+    stop: Ints
+    level: Ints
+
+
 def build_tree(points: Floats, metric: Metric, room: int) -> Layout:
     """`points` under a tree, with room for more loose ones."""
-    order = np.arange(len(points))
-    # Room for leaves of one point each; pages that are never touched cost nothing.
-    child, start, stop, level = np.empty((4, 2 * len(points)), np.int64)
-    spread = np.empty(points.shape[1])
-    nodes = _split_all(points, metric, order, child, start, stop, level, spread)
-    box = np.empty((nodes, points.shape[1], 3))
-    tree = Tree(child[:nodes].copy(), box, (nodes + 1) // 2, int(level[:nodes].max()) + 1)
+    nodes = _split(points, metric, LEAF)
+    count = len(nodes.child)
+    box = np.empty((count, points.shape[1], 3))
+    tree = Tree(nodes.child.copy(), box, (count + 1) // 2, int(nodes.level.max()) + 1)
     layout = Layout.empty(tree, room)
-    _fill(layout, points, metric, order, start, stop)
+
+    def fill(part: slice) -> None:
+        _fill_leaves(layout, points, metric, nodes, part.start, part.stop)
+
+    with team() as threads:
+        threads.run(fill, blocks(count, 4096))
+    _join_boxes(tree)
     return layout
+
+
+def local_order(points: Floats, metric: Metric) -> Ints:
+    """An order in which near points come together, so that searches from them share the cache."""
+    return _split(points, metric, 4 * LEAF).order
+
+
+def _split(points: Floats, metric: Metric, leaf_size: int) -> _Nodes:
+    # Room for leaves of one point each; pages that are never touched cost nothing.
+    nodes = _Nodes(np.arange(len(points)), *np.empty((4, 2 * len(points)), np.int64))
+    count = _split_all(points, metric, leaf_size, nodes, np.empty(points.shape[1]))
+    return _Nodes(nodes.order, *(column[:count] for column in nodes[1:]))
 
 
 @step
@@ -75,23 +103,15 @@ def _choose_cut(points: Floats, metric: Metric, members: Ints, spread: Floats) -
 
 
 @kernel
-def _split_all(
-    points: Floats,
-    metric: Metric,
-    order: Ints,
-    child: Ints,
-    start: Ints,
-    stop: Ints,
-    level: Ints,
-    spread: Floats,
-) -> int:
+def _split_all(points: Floats, metric: Metric, leaf_size: int, out: _Nodes, spread: Floats) -> int:
     """Depth first, which keeps a subtree's points in cache. Returns the number of nodes."""
+    order, child, start, stop, level = out
     start[0], stop[0], level[0], child[0] = 0, len(points), 0, -1
     node, nodes, leaves = 0, 1, 0
     while node >= 0:
         members = order[start[node] : stop[node]]
         later = child[node]  # Until a node is split, this links it to the next one waiting.
-        if len(members) <= LEAF:
+        if len(members) <= leaf_size:
             child[node] = ~leaves
             node, leaves = later, leaves + 1
             continue
@@ -113,29 +133,37 @@ def _split_all(
 
 
 @kernel
-def _fill(
-    layout: Layout, points: Floats, metric: Metric, order: Ints, start: Ints, stop: Ints
+def _fill_leaves(
+    layout: Layout, points: Floats, metric: Metric, nodes: _Nodes, first: int, last: int
 ) -> None:
-    """Copy the points into their leaves and set the boxes, children before parents."""
-    child, box = layout.tree.child, layout.tree.box
-    for node in range(len(child) - 1, -1, -1):
-        below = child[node]
-        if below < 0:
-            for at in range(start[node], stop[node]):
-                put(layout, ~below, order[at], points[order[at]])
-        for attribute in range(box.shape[1]):
-            if below < 0:
-                low, high, cap = np.inf, -np.inf, 1.0 if metric.nominal[attribute] else np.inf
-                for slot in range(layout.size[~below]):
-                    value = layout.columns[~below, attribute, slot]
-                    low = value if value < low else low
-                    high = value if value > high else high
-                    if value != value:
-                        cap = least_missing_cost(metric, attribute)
-            else:
-                one, other = box[below, attribute], box[below + 1, attribute]
-                low, high = min(one[_LOW], other[_LOW]), max(one[_HIGH], other[_HIGH])
-                cap = min(one[_CAP], other[_CAP])
-            box[node, attribute, _LOW] = low
-            box[node, attribute, _HIGH] = high
-            box[node, attribute, _CAP] = cap
+    """Copy the points of the bottom nodes among these into their leaves, and set their boxes."""
+    for node in range(first, last):
+        leaf = ~nodes.child[node]
+        if leaf < 0:
+            continue
+        members = nodes.order[nodes.start[node] : nodes.stop[node]]
+        layout.size[leaf] = len(members)
+        for slot in range(len(members)):
+            layout.point[leaf, slot] = members[slot]
+        for attribute in range(points.shape[1]):
+            column, box = layout.columns[leaf, attribute], layout.tree.box[node, attribute]
+            low, high, has_gap = np.inf, -np.inf, False
+            for slot in range(len(members)):
+                value = column[slot] = points[np.uint64(members[slot]), attribute]
+                low = value if value < low else low
+                high = value if value > high else high
+                has_gap |= value != value
+            is_capped = has_gap or metric.nominal[attribute]
+            box[_LOW], box[_HIGH] = low, high
+            box[_CAP] = least_missing_cost(metric, attribute) if is_capped else np.inf
+
+
+@kernel
+def _join_boxes(tree: Tree) -> None:
+    for node in range(len(tree.child) - 1, -1, -1):
+        below = tree.child[node]
+        for attribute in range(tree.box.shape[1] if below >= 0 else 0):
+            one, other = tree.box[below, attribute], tree.box[below + 1, attribute]
+            tree.box[node, attribute, _LOW] = min(one[_LOW], other[_LOW])
+            tree.box[node, attribute, _HIGH] = max(one[_HIGH], other[_HIGH])
+            tree.box[node, attribute, _CAP] = min(one[_CAP], other[_CAP])

@@ -11,6 +11,7 @@ import numpy as np
 from ibl_core.arrays import Flags, Floats, Ints
 from ibl_core.compiled import kernel, step
 from ibl_core.metric import Metric, measure
+from ibl_core.search.points import grouped
 from ibl_core.selectors.soft_vote import pull
 
 _TRIED = 64
@@ -32,6 +33,7 @@ class Hearing(NamedTuple):
     seat_of_voice: Ints
     """By judge and rank."""
     pull_of_voice: Floats
+    voice_agrees: Flags
     unit: Floats
     """Per judge, the blurred distance that has a pull of 1."""
     added: Floats
@@ -64,9 +66,10 @@ class Hearing(NamedTuple):
             judges,
             seats,
             distance,
+            labels[kept][seats] == labels[judges, None],
             distance[:, 0].copy(),
             np.zeros((len(judges), 2)),
-            np.argsort(seats.ravel(), kind="stable"),
+            grouped(seats.ravel(), np.arange(seats.size)),
             np.concatenate([[0], np.cumsum(per_seat)]),
             blur,
         )
@@ -135,16 +138,12 @@ def _distances_to_pulls(hearing: Hearing) -> None:
 def _others(hearing: Hearing, voice: int) -> tuple[int, float, float, float, float]:
     """The judge; agreeing and total pull without this voice; and the same with it."""
     judge, own_rank = divmod(voice, hearing.seat_of_voice.shape[1])
-    label = hearing.labels[hearing.judges[judge]]
+    pulls, agrees = hearing.pull_of_voice[judge], hearing.voice_agrees[judge]
     agreeing, total = hearing.added[judge, 0], hearing.added[judge, 1] + _SILENCE
-    own_agreeing = own = 0.0
-    for rank, seat in enumerate(hearing.seat_of_voice[judge]):
-        strength = hearing.pull_of_voice[judge, rank]
-        agrees = hearing.labels[hearing.kept[seat]] == label
-        if rank == own_rank:
-            own_agreeing, own = strength * agrees, strength
-        else:
-            agreeing, total = agreeing + strength * agrees, total + strength
+    for rank in range(len(pulls)):  # Not by subtracting, since one pull can dwarf the others.
+        strength = pulls[rank] * (rank != own_rank)
+        agreeing, total = agreeing + strength * agrees[rank], total + strength
+    own_agreeing, own = pulls[own_rank] * agrees[own_rank], pulls[own_rank]
     return judge, agreeing, total, agreeing + own_agreeing, total + own
 
 
@@ -231,6 +230,8 @@ def _swap(
                 judge, rank = divmod(voice, hearing.seat_of_voice.shape[1])
                 _hear(hearing, metric, judge, single)
                 hearing.pull_of_voice[judge, rank] = single.pull[0]
+                agrees = hearing.labels[hearing.judges[judge]] == single.label[0]
+                hearing.voice_agrees[judge, rank] = agrees
             _set_kept(hearing, holder, False)
             _set_kept(hearing, trial.row[best], True)
             hearing.kept[seat] = trial.row[best]
