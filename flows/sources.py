@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flows.downloads import UnavailableError, fetch
-from flows.experiment import DatasetSpec, Experiment, ProtocolSpec
+from flows.experiment import DatasetSpec, Experiment, ProtocolSpec, validated
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import TARGET
 from ibl_core.evaluation.splits import GivenTest, Protocol, RandomSplits, StratifiedFolds
 from warehouse import datasets
+from warehouse.concepts import store
 from warehouse.datasets import Dataset
 from warehouse.examples import Examples
 from warehouse.ingest import Sources, Staged, stage
@@ -61,6 +62,17 @@ def ingest_all(experiment: Experiment, workspace: Workspace) -> tuple[list[Ready
     return ready, unavailable
 
 
+def ingest_one(workspace: Workspace, data: str, options: ReadOptions) -> Dataset:
+    """Store what a command was given to learn from: a file, or a data set's or concept's name."""
+    is_stored = not Path(data).is_file() and datasets.latest(workspace, data)
+    source = {"ingested": data} if is_stored else {"path": data, "remember": True}
+    spec = validated(DatasetSpec, source | options.model_dump(exclude_defaults=True))
+    with ExitStack() as stack:
+        staged = _stage(stack, spec, workspace)
+        _trainable(staged.dataset)
+        return staged.commit()
+
+
 def check_small_files(experiment: Experiment, workspace: Workspace) -> None:
     """Raise now what `ingest_all` would raise about files that are quick to read twice."""
     for spec in experiment.datasets:
@@ -97,7 +109,9 @@ def _stage_checked(
 def _stage(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
     source: Sources
     name, options = spec.name, spec.options
-    if spec.ingested is not None:
+    if concept := _named_concept(spec, workspace):
+        source, name = concept.parquet, name or str(concept)
+    elif spec.ingested is not None:
         stored = datasets.find(workspace, spec.ingested)
         if options in (ReadOptions(), ReadOptions(target=stored.target)):
             return Staged(workspace, stored, reused=True)
@@ -114,6 +128,16 @@ def _stage(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
     else:
         source = spec.path or ()
     return stack.enter_context(stage(workspace, source, name, options, remember=spec.remember))
+
+
+def _named_concept(spec: DatasetSpec, workspace: Workspace) -> store.Version | None:
+    """The concept that is meant by a name which no data set, and no file in this folder, has."""
+    if spec.ingested is not None and not datasets.latest(workspace, spec.ingested):
+        return store.find(workspace, spec.ingested)
+    match spec.path:
+        case [path] if path.parent == Path.cwd() and not path.is_file():
+            return store.find(workspace, path.name)
+    return None
 
 
 def _stored_rows(stored: Dataset) -> pa.Table:

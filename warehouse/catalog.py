@@ -64,6 +64,7 @@ def _seed(workspace: Workspace) -> None:
     import polars as pl
 
     from warehouse import datasets, results
+    from warehouse.concepts.store import CONCEPTS
 
     if workspace.format_file.exists():
         return
@@ -72,6 +73,7 @@ def _seed(workspace: Workspace) -> None:
         "datasets/_empty/attributes.parquet": pl.DataFrame(schema=datasets.ATTRIBUTE_COLUMNS),
         "results/runs/_empty.parquet": pl.DataFrame(results.RUNS.empty_table()),
         "results/trials/_empty.parquet": pl.DataFrame(results.TRIALS.empty_table()),
+        "concepts/_empty/0/about.parquet": pl.DataFrame(CONCEPTS.empty_table()),
     }
     with workspace.staging() as scratch:
         staged = scratch / "seed"

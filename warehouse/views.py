@@ -46,6 +46,9 @@ def definitions(workspace: Workspace) -> list[str]:
         "retained": """select trial_id, unnest(retained_ids) as row_id,
             dataset, dataset_version, learner from trials""",
         "summary": _SUMMARY.format(trials="trials"),
+        "concepts": f"""select * exclude (folder, fingerprint),
+            {_text(str(root) + "/")} || folder || '/concept.parquet' as parquet
+            from {_files(root, "concepts/*/*/about.parquet")}""",
     }
     return [f"create or replace view {name} as {query}" for name, query in views.items()]
 

@@ -1,0 +1,158 @@
+"""A workspace's named concepts. Each has numbered versions, which never change once in place.
+
+A version is a folder that enters by one rename. Renaming onto a folder that holds files fails, so
+of two writers only one can get a number, and no lock is needed.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ibl_core.errors import InputError
+from warehouse import catalog
+from warehouse.datasets import name_hash
+from warehouse.workspace import Workspace, publish
+
+if TYPE_CHECKING:
+    from warehouse.concepts.file import SavedConcept
+
+CONCEPTS = pa.schema(
+    {
+        "name": pa.string(),
+        "version": pa.int64(),
+        "learner": pa.string(),
+        "params": pa.string(),
+        "dataset": pa.string(),
+        "dataset_version": pa.string(),
+        "trial_id": pa.string(),
+        "rows_seen": pa.int64(),
+        "n_retained": pa.int64(),
+        "n_stored": pa.int64(),
+        "storage": pa.float64(),
+        "accuracy": pa.float64(),
+        "balanced_accuracy": pa.float64(),
+        "retained_ids": pa.list_(pa.int64()),
+        "weights": pa.list_(pa.struct({"attribute": pa.string(), "weight": pa.float64()})),
+        "provenance": pa.string(),
+        "saved_at": pa.timestamp("us", tz="UTC"),
+        "fingerprint": pa.string(),
+        "folder": pa.string(),
+    }
+)
+_REFERENCE = re.compile(r"(.+)@([0-9]{1,9})")
+
+
+class SupersededError(InputError):
+    """Another writer has added a version since the one that was to be continued."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """One stored version of a named concept."""
+
+    name: str
+    number: int
+    folder: Path
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.number}"
+
+    @property
+    def parquet(self) -> Path:
+        return self.folder / "concept.parquet"
+
+
+def find(workspace: Workspace, reference: str) -> Version | None:
+    """The latest version of NAME, or version N of NAME@N."""
+    if numbered := _REFERENCE.fullmatch(reference):
+        version = _version(workspace, numbered[1], int(numbered[2]))
+        return version if version.folder.is_dir() else None
+    folder = _version(workspace, reference, 0).folder.parent
+    numbers = [int(path.name) for path in folder.glob("*") if path.name.isdecimal()]
+    return _version(workspace, reference, max(numbers)) if numbers else None
+
+
+def listing(workspace: Workspace) -> list[Version]:
+    """The latest version of each name."""
+    firsts = workspace.root.glob("concepts/*/1/about.parquet")
+    names = sorted(_about(path.parent, "name") for path in firsts)
+    return [version for name in names if (version := find(workspace, name))]
+
+
+def require_name(name: str) -> None:
+    if not (name.strip() and name.isprintable()) or _REFERENCE.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a concept: give printable text that does not end in @ and a "
+            "number, which stands for a version."
+        )
+
+
+def add(
+    workspace: Workspace, name: str, saved: "SavedConcept", *, after: int | None = None
+) -> Version:
+    """Store the name's next version, unless the latest is just the same.
+
+    With `after`, the latest version must be that one (0 for none), or `SupersededError` is raised.
+    """
+    from warehouse.concepts import file
+
+    require_name(name)
+    catalog.prepare(workspace)
+    with workspace.staging() as scratch:
+        staged = Version(name, 0, scratch / "version")
+        staged.folder.mkdir()
+        fingerprint = file.write(saved, staged.parquet)
+        about = _facts(saved) | {"name": name, "fingerprint": fingerprint}
+        while True:
+            latest = find(workspace, name)
+            number = latest.number if latest else 0
+            if after not in (None, number):
+                raise SupersededError(f"{name} is at version {number}, and no longer at {after}.")
+            if latest and _about(latest.folder, "fingerprint") == fingerprint:
+                return latest
+            final = _version(workspace, name, number + 1)
+            folder = final.folder.relative_to(workspace.root).as_posix()
+            row = about | {"version": final.number, "folder": folder}
+            with (staged.folder / "about.parquet").open("wb") as out:
+                pq.write_table(pa.Table.from_pylist([row], schema=CONCEPTS), out)
+            try:
+                publish(staged.folder, final.folder)
+            except OSError:
+                if not (final.folder.is_dir() and staged.folder.is_dir()):
+                    raise
+            else:
+                return final
+
+
+def _facts(saved: "SavedConcept") -> dict[str, object]:
+    """The row of the `concepts` view, less the name and version."""
+    concept = saved.concept
+    retained = int(concept.retained.sum())
+    promoted = ("dataset", "dataset_version", "trial_id", "accuracy", "balanced_accuracy")
+    return {key: getattr(saved.provenance, key) for key in promoted} | {
+        "learner": saved.learner_name,
+        "params": json.dumps(saved.params, sort_keys=True),
+        "rows_seen": concept.rows_seen,
+        "n_retained": retained,
+        "n_stored": len(concept.stored),
+        "storage": retained / concept.rows_seen,
+        "retained_ids": saved.retained_ids,
+        "weights": list(zip(concept.schema.names, concept.metric.weight.tolist(), strict=True)),
+        "provenance": saved.provenance.model_dump_json(exclude_none=True),
+        "saved_at": datetime.now(UTC),
+    }
+
+
+def _version(workspace: Workspace, name: str, number: int) -> Version:
+    return Version(name, number, workspace.root / "concepts" / name_hash(name) / str(number))
+
+
+def _about(folder: Path, column: str) -> str:
+    with (folder / "about.parquet").open("rb") as source:
+        return str(pq.ParquetFile(source).read([column])[column][0].as_py())
