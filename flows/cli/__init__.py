@@ -12,6 +12,9 @@ from ibl_core.errors import InputError
 COMMANDS = {
     "run": "Run an experiment, record its trials and print the summary.",
     "ingest": "Read a file into Parquet and show how it was read.",
+    "condense": "Shrink a training set, say what that costs, and save the concept.",
+    "predict": "Classify a file's rows with a concept.",
+    "concept": "Show a concept, or save it under a name or as a file.",
     "sql": "Query the results.",
     "generate": "Write rows of a generated domain.",
 }
@@ -67,5 +70,6 @@ def main() -> None:
     Examples:
       ibl run demo
       ibl run customers.csv --target churned
+      ibl condense customers.csv --target churned --out fewer.csv
       ibl sql "select * from summary"
     """

@@ -1,0 +1,135 @@
+"""`ibl condense`."""
+
+import json
+import math
+from pathlib import Path
+
+import click
+
+from flows.cli.options import pass_workspace
+from flows.cli.reading_options import reading_options
+from flows.condensing_models import MODELS
+from ibl_core.registry import LEARNERS
+from warehouse.reading.options import ReadOptions
+from warehouse.workspace import Workspace
+
+
+def _share_or_count(_: click.Context, __: click.Parameter, given: str | None) -> float | int | None:
+    if given is None:
+        return None
+    text = given.strip()
+    try:
+        if text.isdecimal() and int(text) > 0:
+            return int(text)
+        is_percent = text.endswith("%")
+        share = float(text.removesuffix("%")) / (100 if is_percent else 1)
+        if 0 < share < 1 or (share == 1 and is_percent):
+            return round(share, 12)
+    except ValueError:
+        pass
+    raise click.BadParameter("give a share, such as 5%, or a number of rows, such as 200.")
+
+
+def _points(_: click.Context, __: click.Parameter, given: str | None) -> float | None:
+    try:
+        points = None if given is None else float(given.removesuffix("%"))
+    except ValueError:
+        points = math.nan
+    if points is None or 0 <= points <= 100:
+        return points
+    raise click.BadParameter("give points of accuracy from 0 to 100, such as 1.")
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--keep",
+    metavar="5%|N",
+    callback=_share_or_count,
+    help="A share or number of rows. [default: 5%, or more of a small table]",
+)
+@click.option(
+    "--max-loss",
+    metavar="POINTS",
+    callback=_points,
+    help="Keep the fewest rows within this many points of the accuracy on all rows.",
+)
+@click.option(
+    "--learner",
+    type=click.Choice(list(LEARNERS), case_sensitive=False),
+    default="condenser",
+    metavar="NAME",
+    help=f"What picks the rows: {', '.join(LEARNERS)}. [default: condenser]",
+)
+@click.option("--name", help="The concept's name. [default: the data set's, with -condensed]")
+@click.option(
+    "--out", type=click.Path(path_type=Path), help="Write the kept rows to a .csv or .parquet file."
+)
+@click.option(
+    "--evaluate-with",
+    "model",
+    type=click.Choice(list(MODELS)),
+    help="Also measure the kept rows as a training set for this model.",
+)
+@click.option(
+    "--trials",
+    "splits",
+    type=click.IntRange(2, 1000),
+    metavar="N",
+    help="Held-out splits to measure on. [default: 10, 5 or 3, by the table's size]",
+)
+@click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="S")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@reading_options
+@pass_workspace
+def condense(
+    workspace: Workspace,
+    data: str,
+    keep: float | int | None,
+    max_loss: float | None,
+    learner: str,
+    name: str | None,
+    out: Path | None,
+    model: str | None,
+    splits: int | None,
+    seed: int,
+    as_json: bool,
+    options: ReadOptions,
+) -> None:
+    """Shrink a training set, say what that costs on held-out rows, and save the concept.
+
+    DATA is a file, or the name of an ingested data set or of a concept.
+
+    \b
+    Examples:
+      ibl condense customers.csv --target churned --out fewer.csv
+      ibl condense customers --max-loss 1 --name churn
+      ibl condense customers --keep 500 --evaluate-with forest
+    """
+    if keep is not None and max_loss is not None:
+        raise click.UsageError("Give --keep or --max-loss, not both.")
+
+    from flows import condensing
+    from flows.cli import condensed as shown
+    from flows.cli.decisions import note_decisions
+    from flows.condensing_size import Budget, Choice
+    from flows.sources import ingest_one
+    from warehouse import originals
+    from warehouse.concepts.store import require_name
+    from warehouse.writing import require_writable
+
+    choice = Choice(learner, Budget(keep, max_loss), splits, seed, model)
+    condensing.require_possible(choice)
+    if name is not None:
+        require_name(name)
+    if out:
+        require_writable(out, inputs=[data])
+    dataset = ingest_one(workspace, data, options)
+    note_decisions(dataset)
+    result = condensing.condense(workspace, dataset, choice, name)
+    if out:
+        originals.export(dataset, result.saved.retained_ids, out, data)
+    if as_json:
+        click.echo(json.dumps(shown.as_json(result, choice, out), indent=2))
+    else:
+        shown.print_condensed(result, choice, out)
