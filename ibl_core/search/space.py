@@ -91,11 +91,12 @@ def tree_wins(space: Space, queries: Floats, candidates: Ints, k: int) -> bool:
     """Whether a few of the queries, tried on the tree, cost less than a scan would."""
     probes = np.ascontiguousarray(queries[:: len(queries) // _PROBES + 1])
     near = Near.space_for(space.layout, k)
-    no_bounds = np.empty(0, np.float32)
-    _probe(space.layout, space.metric, probes, no_bounds, candidates, near)
-    leaf_cost = 60 + 12 * len(space.metric.scale)
-    points = int(space.layout.size.sum())
-    return bool(near.measured[0] * leaf_cost < len(probes) * _scan_cost(space.metric, points))
+    scan_cost = len(probes) * _scan_cost(space.metric, int(space.layout.size.sum()))
+    affordable = scan_cost / (60 + 12 * len(space.metric.scale))
+    _probe(
+        space.layout, space.metric, probes, np.empty(0, np.float32), candidates, near, affordable
+    )
+    return bool(near.measured[0] < affordable)
 
 
 def _scan_cost(metric: Metric, points: int) -> float:
@@ -111,7 +112,14 @@ def _gapped(rows: Floats) -> Flags:
 
 @kernel
 def _probe(
-    layout: Layout, metric: Metric, queries: Floats, bounds: Singles, candidates: Ints, near: Near
+    layout: Layout,
+    metric: Metric,
+    queries: Floats,
+    bounds: Singles,
+    candidates: Ints,
+    near: Near,
+    most_leaves: float,
 ) -> None:
     for query in range(len(queries)):
-        gather(layout, metric, queries[query], bounds, candidates, near)
+        if near.measured[0] < most_leaves:
+            gather(layout, metric, queries[query], bounds, candidates, near)

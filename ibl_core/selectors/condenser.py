@@ -16,7 +16,7 @@ from ibl_core.threads import team
 
 _HEARD = 16
 """Kept rows that each judge hears."""
-_JUDGES_PER_KEPT = 100
+_JUDGES_PER_KEPT = 60
 _FEWEST_JUDGES = 4000
 _WEIGHING_ROWS = 4000
 _WEIGHING_TERMS = 10_000_000
@@ -96,8 +96,7 @@ class _Search:
     def _swap_and_add(self, most: int) -> None:
         hearing = self._hearing()
         offers = moves.swap(hearing, self.metric, self.rng)
-        added = moves.add(hearing, self.metric, offers, most)
-        self.kept = np.concatenate([hearing.kept, added])
+        self.kept = moves.add(hearing, self.metric, offers, most)
 
     def _hearing(self) -> moves.Hearing:
         judges = self._sample(max(_FEWEST_JUDGES, _JUDGES_PER_KEPT * len(self.kept)))

@@ -22,14 +22,16 @@ _SILENCE = 1e-200
 
 
 class Hearing(NamedTuple):
-    """One round's state. A seat is a place in `kept`; a voice is one seat as one judge hears it."""
+    """One round's state. The judges are its first rows. A seat is a place in `kept`, and a voice
+    is one seat as one judge hears it."""
 
+    source: Ints
+    """Where this round's rows came from. Its own copy has each seat's judges close together."""
     values: Floats
     labels: Ints
     is_kept: Flags
     kept_of_class: Ints
     kept: Ints
-    judges: Ints
     seat_of_voice: Ints
     """By judge and rank."""
     pull_of_voice: Floats
@@ -53,20 +55,25 @@ class Hearing(NamedTuple):
         nearest: tuple[Ints, Floats],
         blur: float,
     ) -> "Hearing":
-        seats, distance = nearest[0], nearest[1] + blur
+        order = np.argsort(nearest[0][:, 0], kind="stable")
+        seats, distance = nearest[0][order], nearest[1][order] + blur
+        source = np.concatenate([judges[order], np.setdiff1d(kept, judges)])
+        by_source = np.argsort(source)
+        kept = by_source[np.searchsorted(source, kept, sorter=by_source)]
+        values, labels = values[source], labels[source]
         is_kept = np.zeros(len(labels), bool)
         is_kept[kept] = True
         per_seat = np.bincount(seats.ravel(), minlength=len(kept))
         hearing = cls(
+            source,
             values,
             labels,
             is_kept,
             np.bincount(labels[kept]),
-            kept.copy(),
-            judges,
+            kept,
             seats,
             distance,
-            labels[kept][seats] == labels[judges, None],
+            labels[kept][seats] == labels[: len(judges), None],
             distance[:, 0].copy(),
             np.zeros((len(judges), 2)),
             grouped(seats.ravel(), np.arange(seats.size)),
@@ -112,26 +119,27 @@ def swap(hearing: Hearing, metric: Metric, rng: np.random.Generator) -> Offers:
 
 
 def add(hearing: Hearing, metric: Metric, offers: Offers, most: int) -> Ints:
-    """Take the best offers that still hold once the better ones are taken."""
+    """The kept rows, and those of the best offers that still hold once better ones are taken."""
     order = np.argsort(-offers.gain, kind="stable")
     order = order[offers.row[order] >= 0]
     taken = np.empty(most, np.int64)
     single = _Trial.of(hearing.values.shape[1], 1)
-    return taken[: _add(hearing, metric, offers, order, single, taken)]
+    count = _add(hearing, metric, offers, order, single, taken)
+    return hearing.source[np.concatenate([hearing.kept, taken[:count]])]
 
 
 def remove(hearing: Hearing, offers: Offers, count: int) -> Ints:
     """The kept rows that stay when `count` of the least useful go, never a class's last."""
     _remove(hearing, offers, np.argsort(offers.worth, kind="stable"), count)
-    return hearing.kept[hearing.is_kept[hearing.kept]]
+    return hearing.source[hearing.kept[hearing.is_kept[hearing.kept]]]
 
 
 @kernel
 def _distances_to_pulls(hearing: Hearing) -> None:
-    for judge, row in enumerate(hearing.judges):
+    for judge in range(len(hearing.unit)):
         for rank, seat in enumerate(hearing.seat_of_voice[judge]):
             ratio = hearing.unit[judge] / hearing.pull_of_voice[judge, rank]
-            hearing.pull_of_voice[judge, rank] = pull(ratio) * (hearing.kept[seat] != row)
+            hearing.pull_of_voice[judge, rank] = pull(ratio) * (hearing.kept[seat] != judge)
 
 
 @step
@@ -156,11 +164,11 @@ def _enter(hearing: Hearing, trial: _Trial, slot: int, row: int) -> None:
 
 @step
 def _hear(hearing: Hearing, metric: Metric, judge: int, trial: _Trial) -> None:
-    row, unit = hearing.judges[judge], hearing.unit[judge]
-    measure(metric, hearing.values[row], trial.columns, trial.pull)
+    unit = hearing.unit[judge]
+    measure(metric, hearing.values[judge], trial.columns, trial.pull)
     for slot in range(len(trial.pull)):
         strength = pull(unit / (trial.pull[slot] + hearing.blur))
-        trial.pull[slot] = strength if trial.row[slot] != row else 0.0
+        trial.pull[slot] = strength if trial.row[slot] != judge else 0.0
 
 
 @step
@@ -170,7 +178,7 @@ def _score(hearing: Hearing, metric: Metric, seat: int, trial: _Trial) -> None:
         trial.replacing[slot] = trial.joining[slot] = 0.0
     for voice in hearing.voices[hearing.first_voice[seat] : hearing.first_voice[seat + 1]]:
         judge, agreeing, total, all_agreeing, all_total = _others(hearing, voice)
-        label, now = hearing.labels[hearing.judges[judge]], all_agreeing / all_total
+        label, now = hearing.labels[judge], all_agreeing / all_total
         _hear(hearing, metric, judge, trial)
         for slot in range(len(trial.row)):
             strength = trial.pull[slot]
@@ -196,7 +204,7 @@ def _draw_rows(hearing: Hearing, seat: int, draw: float, trial: _Trial) -> int:
     for voice in voices:
         nearby += voice % ranks < _NEARBY
     for voice in voices:
-        row = hearing.judges[voice // ranks]
+        row = voice // ranks
         if voice % ranks < _NEARBY and not hearing.is_kept[row]:
             draw += len(trial.row) / nearby
             if draw >= 1 and count < len(trial.row):
@@ -230,7 +238,7 @@ def _swap(
                 judge, rank = divmod(voice, hearing.seat_of_voice.shape[1])
                 _hear(hearing, metric, judge, single)
                 hearing.pull_of_voice[judge, rank] = single.pull[0]
-                agrees = hearing.labels[hearing.judges[judge]] == single.label[0]
+                agrees = hearing.labels[judge] == single.label[0]
                 hearing.voice_agrees[judge, rank] = agrees
             _set_kept(hearing, holder, False)
             _set_kept(hearing, trial.row[best], True)
@@ -264,7 +272,7 @@ def _add(
         for voice in hearing.voices[hearing.first_voice[seat] : hearing.first_voice[seat + 1]]:
             judge = voice // hearing.seat_of_voice.shape[1]
             _hear(hearing, metric, judge, single)
-            agrees = hearing.labels[hearing.judges[judge]] == hearing.labels[row]
+            agrees = hearing.labels[judge] == hearing.labels[row]
             hearing.added[judge, 0] += single.pull[0] * agrees
             hearing.added[judge, 1] += single.pull[0]
         _set_kept(hearing, row, True)
