@@ -40,7 +40,9 @@ def train(rule: Rule, concept: Concept, rows: Instances) -> tuple[Concept, Ints]
 def _stretch_length(concept: Concept) -> int:
     """Long enough to repay the layout; short enough that ranges and class shares hardly move."""
     repaying = max(8192, 64 * math.isqrt(len(concept.stored)))
-    return max(_SHORTEST_STRETCH, min(concept.rows_seen // 2, repaying))
+    # With many attributes all distances are alike, and a slightly loose bound rules out nothing.
+    steady = concept.rows_seen // (2 if len(concept.schema) < 100 else 8)
+    return max(_SHORTEST_STRETCH, min(steady, repaying))
 
 
 def _learn_stretch(
@@ -139,7 +141,7 @@ def _close_ledger(ledger: Ledger, everyone: Instances, is_stored: Flags) -> Inst
 def _lay_out(points: Floats, ledger: Ledger, metric: Metric, queries: Floats) -> Space:
     placed, widest = int(ledger.is_placed.sum()), metric.widened(queries)
     if spaces.tree_is_worth_trying(widest, placed, len(queries)):
-        treed = Space.treed(points, placed, widest)
+        treed = Space(points, placed, metric, widest, tree=True)
         if spaces.tree_wins(treed, queries, ledger.sure, 1):
             return treed
-    return Space.flat(points, placed, widest)
+    return Space(points, placed, metric, widest, tree=False)

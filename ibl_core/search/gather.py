@@ -23,8 +23,8 @@ class Near(NamedTuple):
     """The loose leaves with the least bounds. Measuring them first rules out most others."""
     waiting: Ints
     waiting_bound: Floats
-    measured: Ints
-    """One number: how many leaves have been measured, which tells how well bounds work."""
+    work: Ints
+    """One number: the work done so far, with 1 for a fork in the tree and 3 for a leaf."""
 
     @classmethod
     def space_for(cls, layout: Layout, k: int) -> "Near":
@@ -73,6 +73,7 @@ def gather(
                 near.waiting_bound[waiting] = max(first, second)
                 near.waiting_bound[waiting + 1] = min(first, second)
                 waiting += 2
+                near.work[0] += 1
                 continue
             leaf = ~below
         elif tried < likely and bounds[near.likeliest[tried]] <= reach:
@@ -125,7 +126,7 @@ def _visit(
     found: int,
 ) -> int:
     measure(metric, query, layout.columns[leaf], near.leaf)
-    near.measured[0] += 1
+    near.work[0] += 3
     reach = near.best[0] * TIE
     for slot in range(layout.size[leaf]):
         distance = near.leaf[slot]

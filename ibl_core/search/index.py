@@ -129,10 +129,11 @@ class Index:
             self.metric, count, self._queries_seen
         ):
             self._tree_tried = True
-            treed = Space.treed(self._points, count, self.metric)
+            treed = Space(self._points, count, self.metric, self.metric, tree=True)
             if spaces.tree_wins(treed, queries, self._candidates, k):
                 space = treed
-        self._space = space = space or Space.flat(self._points, count, self.metric)
+        space = space or Space(self._points, count, self.metric, self.metric, tree=False)
+        self._space = space
         if self._queries_seen >= spaces.FEWEST_QUERIES_TO_BOUND:
             space.prepare(queries)
         return space

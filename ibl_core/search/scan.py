@@ -6,21 +6,23 @@ distance. With q and y centred and scaled, an attribute takes these columns:
 | attribute | the query's | the point's |
 |---|---|---|
 | numeric | -2q | y, with q² and y² in the two constant columns |
-| numeric with gaps | three, so that the product is the missing cost where either is missing |
-| nominal | minus its one-hot code | its one-hot code, with 1 in the constant |
+| numeric with gaps | three, which give the missing cost where either value is missing | three |
+| nominal | minus its one-hot code, with 1 in the constant | its one-hot code |
+| nominal with many categories | none, with 1 in the constant | none |
 
-Categories share `_BUCKETS` columns; two in one bucket count as equal, which only lowers the bound.
-So does a range that is wider than the true one: that is how running ranges are handled.
+The last kind is thus taken to differ, and its 1 is given back to leaves that hold the query's
+category. Ranges wider than the true ones only lower a bound: that is how running ranges work.
 """
 
 import numpy as np
+from scipy import sparse
 
 from ibl_core.arrays import Flags, Floats, Singles
 from ibl_core.compiled import blas_kernel
 from ibl_core.metric import Metric
 from ibl_core.search.layout import LEAF
 
-_BUCKETS = 16
+MOST_ONE_HOT = 16
 _TILE = 16 * LEAF
 """Points in one product, so that its result stays in cache until it is reduced."""
 _REACH = 1e6
@@ -28,19 +30,23 @@ _REACH = 1e6
 
 
 class Embedding:
-    """The mapping to vectors, for points like `sample` and with gaps only in `gapped`."""
+    """The mapping to vectors, for points like `sample` and with gaps only in `gapped`.
 
-    def __init__(self, metric: Metric, sample: Floats, gapped: Flags) -> None:
-        self.metric, self.gapped = metric, gapped
+    It holds for any ranges between those of `narrowest` and those of `metric`.
+    """
+
+    def __init__(self, metric: Metric, narrowest: Metric, sample: Floats, gapped: Flags) -> None:
+        self.metric, self._narrowest, self.gapped = metric, narrowest, gapped
         counts = metric.weight > 0
+        many = metric.high >= MOST_ONE_HOT
         self._plain = np.flatnonzero(counts & ~metric.nominal & ~gapped)
         self._gaps = np.flatnonzero(counts & ~metric.nominal & gapped)
-        self._nominal = np.flatnonzero(counts & metric.nominal)
-        codes = np.maximum(metric.high[self._nominal], 0) + 1
-        self._buckets = np.minimum(codes, _BUCKETS).astype(np.int64)
+        self._few = np.flatnonzero(counts & metric.nominal & ~many)
+        self._many = np.flatnonzero(counts & metric.nominal & many)
+        self._codes = (np.maximum(metric.high[self._few], 0) + 1).astype(np.int64)
         self._numeric_width = 2 + len(self._plain) + 3 * len(self._gaps)
-        self._first_bucket = self._numeric_width + np.cumsum(self._buckets) - self._buckets
-        self.width = self._numeric_width + int(self._buckets.sum())
+        self._first_code = self._numeric_width + np.cumsum(self._codes) - self._codes
+        self.width = self._numeric_width + int(self._codes.sum())
         # Rounding grows with the distance from the centre, so centre where most points are.
         sample = sample[:: len(sample) // 64 + 1]
         present = ~np.isnan(sample)
@@ -53,6 +59,24 @@ class Embedding:
     def of_queries(self, rows: Floats) -> Singles:
         return self._embed(rows, are_queries=True)
 
+    def refunds(self, columns: Floats) -> list[sparse.csr_array]:
+        """For each attribute with many categories: its weight, by category and leaf holding it."""
+        tables = []
+        for attribute in self._many:
+            leaf, slot = np.nonzero(columns[:, attribute] >= 0)
+            code = columns[leaf, attribute, slot].astype(np.int64)
+            # The last row stays empty, for queries that match nothing.
+            shape = (int(self.metric.high[attribute]) + 2, len(columns))
+            holds = sparse.csr_array((np.ones(len(leaf), bool), (code, leaf)), shape)
+            tables.append(holds * np.float32(self.metric.weight[attribute]))
+        return tables
+
+    def apply_refunds(self, tables: list[sparse.csr_array], queries: Floats, out: Singles) -> None:
+        for attribute, table in zip(self._many, tables, strict=True):
+            codes = queries[:, attribute]
+            known = (codes >= 0) & (codes <= self.metric.high[attribute])
+            out -= table[np.where(known, codes, -1).astype(np.int64)].toarray()
+
     def _embed(self, rows: Floats, are_queries: bool) -> Singles:
         out = np.zeros((len(rows), self.width), np.float32)
         plain = self._scaled(rows, self._plain)
@@ -63,17 +87,18 @@ class Embedding:
             columns, missing_cost = self._gap_columns(rows, are_queries)
             out[:, gaps_start : self._numeric_width] = np.hstack(columns)
             constant += missing_cost
-        if len(self._nominal):
-            codes, weight = rows[:, self._nominal], self.metric.weight[self._nominal]
-            known = codes >= 0
-            bucket = np.where(known, codes, 0).astype(np.int64) % self._buckets
-            hot = known * np.sqrt(weight) * (-1 if are_queries else 1)
-            np.put_along_axis(out, self._first_bucket + bucket, hot, axis=1)
-            constant += weight.sum() * are_queries
+        if len(self._few):
+            codes = rows[:, self._few]
+            known = (codes >= 0) & (codes < self._codes)
+            place = self._first_code + np.where(known, codes, 0).astype(np.int64)
+            hot = known * np.sqrt(self.metric.weight[self._few]) * (-1 if are_queries else 1)
+            np.put_along_axis(out, place, hot, axis=1)
+        if are_queries:
+            constant += self.metric.weight[self.metric.nominal].sum()
         # A float32 dot product of n terms errs by under n·2⁻²⁴·Σ|q·y|, and Σ|q·y| is at most the
         # constants plus half of both squared lengths. Each side gives up its share beforehand.
         size = constant + 0.5 * np.einsum("ij,ij->i", out, out)
-        slack = (self.width + 8) * 2.0**-23 * size + 1e-30
+        slack = (self.width + len(self._many) + 8) * 2.0**-23 * size + 1e-30
         out[:, int(are_queries)] = constant - slack
         out[:, int(not are_queries)] = 1
         return out
@@ -86,19 +111,23 @@ class Embedding:
         return np.clip(scaled, -_REACH, _REACH, out=scaled)
 
     def _gap_columns(self, rows: Floats, are_queries: bool) -> tuple[list[Floats], Floats]:
-        """With p for presence, the term is c + p_q·p_y·((q − y)² − c), for a missing cost c."""
+        """With p for presence, and c for what a value costs against a missing one, the term is
+        c(y) + p_q·(c(q) + p_y·(q² − c(q)) + p_y·y² − c(y)) − 2·q·y, where c(missing) = 1."""
         value = self._scaled(rows, self._gaps)
         present = ~np.isnan(value)
         value[~present] = 0
-        weight = self.metric.weight[self._gaps]
-        cost = weight * (0.25 if self.metric.farthest else 1.0)
-        unit = present * np.sqrt(weight)
-        square = value * value / np.sqrt(weight)
+        root = np.sqrt(self.metric.weight[self._gaps])
+        cost = np.broadcast_to(root * root, value.shape)
+        if self.metric.farthest:
+            raw, low, high = rows[:, self._gaps], self._narrowest.low, self._narrowest.high
+            with np.errstate(over="ignore", invalid="ignore"):
+                far = np.maximum(raw - low[self._gaps], high[self._gaps] - raw)
+                far = np.fmax(far * self.metric.scale[self._gaps], 0.5)
+            cost = cost * np.where(present, np.minimum(far, _REACH) ** 2, 1)
         if are_queries:
-            columns = [-2 * value, square - present * cost / np.sqrt(weight), unit]
-            # A query that is missing costs at least c whatever the point holds.
-            return columns, np.full(len(rows), cost.sum())
-        return [value, unit, square], np.zeros(len(rows))
+            cost = cost * present
+            return [-2 * value, (value * value - cost) / root, present * root], cost.sum(axis=1)
+        return [value, present * root, (value * value - cost) / root], cost.sum(axis=1)
 
 
 def leaf_bounds(queries: Singles, points: Singles, out: Singles) -> None:

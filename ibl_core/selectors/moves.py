@@ -125,7 +125,7 @@ def add(hearing: Hearing, metric: Metric, offers: Offers, most: int) -> Ints:
     taken = np.empty(most, np.int64)
     single = _Trial.of(hearing.values.shape[1], 1)
     count = _add(hearing, metric, offers, order, single, taken)
-    return hearing.source[np.concatenate([hearing.kept, taken[:count]])]
+    return np.take(hearing.source, np.concatenate([hearing.kept, taken[:count]]))
 
 
 def remove(hearing: Hearing, offers: Offers, count: int) -> Ints:

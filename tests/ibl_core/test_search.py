@@ -8,6 +8,8 @@ from threadpoolctl import threadpool_info
 
 from ibl_core.metric import Metric
 from ibl_core.search.index import Index
+from ibl_core.search.layout import LEAF
+from ibl_core.search.space import Space
 from tests.awkward import awkward_table, compiled_reference
 from tests.reference import ranked
 
@@ -56,6 +58,21 @@ def test_a_row_is_left_out_of_its_own_neighbours_by_position(seed):
     rows, _ = index.nearest(X, 3, own=np.arange(len(X)))
 
     assert rows.tolist() == [ranked(row, 3) for row in distances]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_scan_bounds_are_never_too_high_and_mostly_tight(seed):
+    index, X, queries, table = weighted_case(seed, rows=640)
+    space = Space(X, len(X), index.metric, index.metric, tree=False)
+    space.prepare(queries)
+    least = table(queries).reshape(len(queries), -1, LEAF).min(axis=2)
+
+    bounds = space.bounds(queries)
+
+    assert (bounds <= least).all()
+    has_many = (index.metric.nominal & (index.metric.high >= 16)).any()
+    has_no_range = (index.metric.scale == 0).any() and index.metric.farthest
+    assert has_many or has_no_range or np.allclose(bounds[11:], least[11:], rtol=1e-3, atol=0.02)
 
 
 def test_asking_for_more_rows_than_there_are_gives_them_all():
