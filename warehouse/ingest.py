@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ibl_core.errors import InputError
 from warehouse import datasets
+from warehouse.concepts.description import is_concept_file
 from warehouse.datasets import Attribute, Dataset
 from warehouse.reading import files
 from warehouse.reading.decisions import FORMAT, Reading
@@ -70,6 +71,9 @@ def stage(
             given = files.of_table(sources, scratch)
         else:
             given = files.resolve(sources, scratch)
+        if any(is_concept_file(file.path) for file in given):
+            given, roles = _concept_rows(given, scratch)
+            options = options if like else options.over(roles)
         if name is not None and not (name.strip() and name.isprintable()):
             raise InputError(f"{name!r} cannot name a data set: give some printable text.")
         request = _Request(workspace, given, files.content_hash(given), name, scratch / "dataset")
@@ -162,6 +166,16 @@ class _Request:
 
     def _version(self, key: str) -> str:
         return key + datasets.name_hash(self.name)[:8]
+
+
+def _concept_rows(given: list[files.File], scratch: Path) -> tuple[list[files.File], ReadOptions]:
+    """A concept file stands for the rows that it retains, with their kinds and target declared."""
+    from warehouse.concepts import columns, file
+
+    if len(given) > 1:
+        raise InputError("A concept file is a data set by itself: give it without other files.")
+    table, roles = columns.training_table(file.read(given[0].path))
+    return [replace(files.of_table(table, scratch)[0], name=given[0].name)], roles
 
 
 def _share(stored: Path, staged: Path) -> None:

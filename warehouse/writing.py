@@ -3,7 +3,8 @@
 import gzip
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
+from warehouse.reading.files import matching
 from warehouse.reading.formulas import guard
 from warehouse.workspace import publish
 
@@ -21,20 +23,38 @@ Batches = Iterable[pa.RecordBatch | pa.Table]
 
 def write_table(path: Path, schema: pa.Schema, batches: Batches) -> int:
     """Write Parquet or CSV, as the name says, whole or not at all. Returns the number of rows."""
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".json", ".arff"):
+    with whole_file(path) as staged:
+        return _write(staged, path, schema, batches)
+
+
+def require_writable(path: Path, inputs: Iterable[str] = ()) -> None:
+    """Refuse, before any long work, a name that cannot be written or that is one of the inputs."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".json", ".arff"):
         raise InputError(f"Cannot write {path}: end the name with .csv, .csv.gz, .tsv or .parquet.")
     if path.is_dir() or not path.parent.is_dir():
         problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
         raise InputError(f"Cannot write {path}: {problem}.")
+    if path.is_file():
+        given = (file for source in inputs for file in matching(source))
+        if any(file.is_file() and file.samefile(path) for file in given):
+            raise InputError(f"Cannot write {path}: it is the input. Choose another name.")
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Where to write, so that `path` gets all of it when the block ends, or stays as it was."""
+    require_writable(path)
     if path.exists() and not path.is_file():  # A pipe or device must not be renamed over.
-        return _write(path, path, schema, batches)
+        yield path
+        return
     final = Path(os.path.realpath(path))
     with tempfile.TemporaryDirectory(prefix=".ibl-staging-", dir=final.parent) as scratch:
-        staged = Path(scratch, path.name)
-        rows = _write(staged, path, schema, batches)
-        publish(staged, final)
-    return rows
+        yield Path(scratch, path.name)
+        publish(Path(scratch, path.name), final)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
 
 
 def write_csv(
@@ -57,7 +77,7 @@ def write_csv(
 
 def _write(path: Path, named: Path, schema: pa.Schema, batches: Batches) -> int:
     suffixes = [suffix.lower() for suffix in named.suffixes]
-    if suffixes[-1:] in ([".parquet"], [".pq"]):
+    if is_parquet(named):
         rows = 0
         with pq.ParquetWriter(path, schema) as writer:
             for batch in batches:

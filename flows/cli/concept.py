@@ -86,12 +86,14 @@ def _print_concept(saved: "SavedConcept") -> None:
         say(f"Accuracy on held-out rows: {origin.accuracy:.1%}.")
     kept = np.bincount(held.predictors.labels, minlength=len(held.classes))
     classes = zip(held.classes.tolist(), held.class_counts, kept, strict=True)
-    _print_some([saved.target, "rows", "retained"], [[c, f"{n:,}", f"{k:,}"] for c, n, k in classes])
+    _print_some(
+        [saved.target, "rows", "retained"], [[c, f"{n:,}", f"{k:,}"] for c, n, k in classes]
+    )
     weights = held.metric.weight / (held.metric.weight.max() or 1)
     _print_some(
         ["attribute", "kind", "relative weight"],
         [
-            [held.schema.names[at], held.schema.attributes[at].kind, f"{weights[at]:.3f}"]
+            [held.schema.names[at], held.schema.attributes[at].kind, f"{weights[at]:.2g}"]
             for at in np.argsort(-weights, kind="stable")
         ],
     )

@@ -128,7 +128,7 @@ def condense(
     note_decisions(dataset)
     result = condensing.condense(workspace, dataset, choice, name)
     if out:
-        originals.export(dataset, result.saved.retained_ids, out, data)
+        originals.export(dataset, result.row_ids, out, data)
     if as_json:
         click.echo(json.dumps(shown.as_json(result, choice, out), indent=2))
     else:

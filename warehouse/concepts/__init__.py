@@ -10,9 +10,9 @@ from typing import Any
 
 def save(learner: Any, path: str | Path, *, target: str | None = None) -> None:
     """Write a fitted learner as a concept file. `target` names the column of labels in it."""
-    from warehouse.concepts import file
+    from warehouse.concepts import file, saved
 
-    file.write(file.SavedConcept.of(learner, target), Path(path))
+    file.write(saved.SavedConcept.of(learner, target), Path(path))
 
 
 def load(path: str | Path) -> Any:

@@ -20,7 +20,7 @@ from warehouse.datasets import name_hash
 from warehouse.workspace import Workspace, publish
 
 if TYPE_CHECKING:
-    from warehouse.concepts.file import SavedConcept
+    from warehouse.concepts.saved import SavedConcept
 
 CONCEPTS = pa.schema(
     {

@@ -55,8 +55,7 @@ def resolve(sources: str | Path | Sequence[str | Path], scratch: Path) -> list[F
     """Expand globs, and copy pipes into `scratch`, since a file is read more than once."""
     found: dict[Path, File] = {}
     for source in [sources] if isinstance(sources, str | Path) else sources:
-        given = Path(os.path.expanduser(source))  # noqa: PTH111 - leaves an unknown ~name alone
-        matches = [given] if given.exists() else sorted(map(Path, glob.glob(str(given))))  # noqa: PTH207
+        matches = matching(source)
         if not matches:
             raise InputError(f"There is no file {source}.")
         for path in matches:
@@ -73,6 +72,12 @@ def resolve(sources: str | Path | Sequence[str | Path], scratch: Path) -> list[F
     if not found:
         raise InputError("No file was given.")
     return list(found.values())
+
+
+def matching(source: str | Path) -> list[Path]:
+    """The path itself if it exists, else what it matches as a glob."""
+    given = Path(os.path.expanduser(source))  # noqa: PTH111 - leaves an unknown ~name alone
+    return [given] if given.exists() else sorted(map(Path, glob.glob(str(given))))  # noqa: PTH207
 
 
 def of_table(table: pa.Table, scratch: Path) -> list[File]:

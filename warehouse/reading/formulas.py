@@ -6,7 +6,7 @@ Text that already has apostrophes before a formula gains one more, so every text
 import polars as pl
 
 _FORMULA = r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])"  # noqa: RUF001
-_SIGNED_NUMBER = r"^[+-][0-9]*\.?[0-9]+$"
+_SIGNED_NUMBER = r"^[+-][0-9]*[.,]?[0-9]+([eE][+-]?[0-9]+)?$"
 
 
 def guard(texts: pl.Series) -> pl.Series:

@@ -1,10 +1,11 @@
 """What every kind of file is reduced to: named columns, and batches of cells as text."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
+import pyarrow as pa
 
 from warehouse.reading.decisions import Kind, Rejected
 
@@ -19,6 +20,7 @@ class RawBatch:
     rejected: list[Rejected] = field(default_factory=list)
     skipped: int = 0
     guarded: bool = True  # Whether a formula may have an apostrophe before it.
+    original: pa.RecordBatch | None = None  # The same rows, where the file has types of its own.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Source:
     target: int | None = None
     delimiter: str | None = None
     decimal: Literal["."] | None = None
+    headings: Sequence[str] = ()  # The names before they were made unique and matched.
 
 
 def positions(count: int) -> list[str]:

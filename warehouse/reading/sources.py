@@ -89,7 +89,7 @@ def _required(source: Source) -> list[str]:
 def _open(
     file: File, options: ReadOptions, known: list[str], target: str | None, had_header: bool | None
 ) -> Source:
-    if had_header is False and options.header is None:
+    if had_header is False and options.header is None and not _is_headed(file, options, known):
         options = options.model_copy(update={"header": False})
     source = _open_by_content(file, options, known)
     names = source.names
@@ -112,7 +112,17 @@ def _open(
     else:
         chosen = names[:width]
     names = unique_names(chosen + [""] * (len(names) - len(chosen)))
-    return replace(source, names=match_names(names, known), optional=len(names) - len(chosen))
+    matched, optional = match_names(names, known), len(names) - len(chosen)
+    return replace(source, names=matched, optional=optional, headings=chosen)
+
+
+def _is_headed(file: File, options: ReadOptions, known: list[str]) -> bool:
+    """Whether a file has gained a header of the known names, as one that iblearn wrote has."""
+    try:
+        source = _open_by_content(file, options, known)
+    except InputError:
+        return False
+    return source.header and len(set(source.names) & set(known)) * 2 >= len(known)
 
 
 def _open_by_content(file: File, options: ReadOptions, known: list[str]) -> Source:

@@ -1,6 +1,7 @@
 """Reading files of any size, batch by batch, as saved decisions say. No workspace is needed."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from warehouse.reading.inference import Inference
 from warehouse.reading.names import listing
 from warehouse.reading.options import ReadOptions
 from warehouse.reading.profile import Profile
+from warehouse.reading.raw import Source
 from warehouse.reading.scan import scan
 from warehouse.reading.sources import Combined, combine
 
@@ -31,11 +33,13 @@ class Chunk:
 
     `typed` has the used attributes and the target, as far as the file has them, in saved order.
     `cells` has all the file's columns, in its own order, as trimmed text.
+    `original` has them in their own types and without `row_id`, for one Parquet or Arrow file.
     """
 
     typed: pa.Table
     cells: pa.Table
     rejected: list[Rejected]
+    original: pa.Table | None
 
 
 class Stream:
@@ -46,6 +50,8 @@ class Stream:
         self._ledger = remarks.Ledger(options.max_rejected)
         used = [c.name for c in reading.columns if c.kind != "ignored" and c.name != reading.target]
         present = set(table.names)
+        self.file = table.first.file
+        self.headings = _headings(table.first)
         self.absent = [name for name in used if name not in present]
         self.has_target = reading.target in present
         self.unknown_labels: dict[str, int] = {}
@@ -87,8 +93,15 @@ class Stream:
                 elif wish.saved and wish.is_target:
                     self._count_unknown(column, verdict.words.get(at, {}), wish.saved)
             used = [at for at, column in enumerate(columns) if column.kind != "ignored"]
+            texts = scan(batch, ()).texts if options.missing else scanned.texts
+            original = None
+            if batch.original is not None and len(table.sources) == 1:
+                original = pa.table(batch.original).rename_columns(list(self.headings.values()))
             yield Chunk(
-                self._named(ids, typed, used), self._named(ids, scanned.texts, own), batch.rejected
+                self._named(ids, typed, used),
+                self._named(ids, texts, own),
+                batch.rejected,
+                original,
             )
         ledger.require_few_rejects()
 
@@ -101,6 +114,15 @@ class Stream:
     def _count_unknown(self, target: Column, counts: dict[str, int], trained: Column) -> None:
         for label, count in remarks.unknown_labels(target, counts, trained).items():
             self.unknown_labels[label] = self.unknown_labels.get(label, 0) + count
+
+
+def _headings(source: Source) -> dict[str, str]:
+    """For each column, the file's own name for it, unless that is blank or not its alone."""
+    counts = Counter(source.headings)
+    own = dict(zip(source.names, source.headings, strict=False))
+    return {
+        n: own[n] if own.get(n, "").strip() and counts[own[n]] == 1 else n for n in source.names
+    }
 
 
 @contextmanager

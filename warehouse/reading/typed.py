@@ -127,7 +127,7 @@ def _as_raw(file: File, batches: Iterator[pa.RecordBatch]) -> Iterator[RawBatch]
             frame = pl.DataFrame(batch.rename_columns(positions(batch.num_columns)))
             cells = frame.select(_as_text(column) for column in frame)
             lines = pl.int_range(row, row + cells.height, eager=True)
-            yield RawBatch(file.name, cells, lines, guarded=False)
+            yield RawBatch(file.name, cells, lines, guarded=False, original=batch)
             row += cells.height
 
 

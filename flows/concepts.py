@@ -1,0 +1,54 @@
+"""The concept that a user means: by a file, a name, or the ID of a recorded trial."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from flows import trials
+from ibl_core.errors import InputError
+from warehouse import datasets, views
+from warehouse.concepts import file, store
+from warehouse.concepts.description import is_concept_file
+from warehouse.concepts.saved import SavedConcept
+from warehouse.reading.names import listing
+from warehouse.workspace import Workspace
+
+
+def resolve(workspace: Workspace, reference: str) -> SavedConcept:
+    """A concept file comes before a name, and a name before any other file."""
+    path = Path(reference)
+    version = store.find(workspace, reference)
+    if path.is_file() and (version is None or is_concept_file(path)):
+        return file.read(path)
+    if version:
+        return file.read(version.parquet)
+    if re.fullmatch("[0-9a-f]{24}", reference):
+        return of_trial(workspace, reference)
+    known = listing([str(version) for version in store.listing(workspace)])
+    raise InputError(
+        f"{reference!r} is no concept file, no concept's name and no trial's ID. "
+        + (f"The workspace has: {known}." if known else "Make a concept with `ibl condense`.")
+    )
+
+
+def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
+    """Fit a recorded trial again, and check that it retains the rows that were recorded."""
+    recorded = views.trial(workspace, trial_id)
+    trial = trials.Trial.recorded(workspace, trial_id)
+    fitted = trials.fit(workspace, trial)
+    saved = SavedConcept.trained_on(
+        datasets.find(workspace, recorded["dataset"], trial.dataset_version),
+        fitted.learner,
+        fitted.train.row_ids,
+        trial_id=trial_id,
+        accuracy=recorded["accuracy"],
+        balanced_accuracy=recorded["balanced_accuracy"],
+    )
+    retained = saved.retained_ids
+    if retained is not None and not np.array_equal(retained, recorded["retained_ids"]):
+        raise InputError(
+            f"Fitted again, trial {trial_id} retains other rows than were recorded. It may have "
+            "run on another kind of machine, or with other versions of numpy or SciPy."
+        )
+    return saved

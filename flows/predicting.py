@@ -1,0 +1,150 @@
+"""Streaming a file through a concept, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ibl_core.arrays import Floats
+from ibl_core.batch import UNSEEN, encode
+from ibl_core.errors import InputError
+from ibl_core.tables import Columns
+from warehouse.concepts.as_text import for_files
+from warehouse.concepts.columns import class_column
+from warehouse.concepts.saved import SavedConcept, free_name
+from warehouse.reading.decisions import ROW_ID
+from warehouse.reading.names import listing
+from warehouse.reading.options import ReadOptions
+from warehouse.reading.stream import Chunk, Stream, read_like
+
+PREDICTION = "prediction"
+NEIGHBOURS = 3
+
+
+@dataclass
+class Tally:
+    """What the rows so far came to. `tested` and `hits` count labelled rows by their label."""
+
+    rows: int = 0
+    tested: Counter[str] = field(default_factory=Counter)
+    hits: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def accuracy(self) -> float:
+        return self.hits.total() / self.tested.total()
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.mean([self.hits[label] / rows for label, rows in self.tested.items()]))
+
+
+class Predictions:
+    """Iterate once for the output's batches. `tally` and `notes` are complete after that."""
+
+    def __init__(
+        self, saved: SavedConcept, as_read: SavedConcept, stream: Stream, explain: bool, typed: bool
+    ) -> None:
+        self._saved, self._stream, self._explain, self._typed = as_read, stream, explain, typed
+        self._texts = class_column(as_read.concept.classes)
+        self._classes = class_column(saved.concept.classes) if typed else self._texts
+        self._renamed: dict[str, str] = {}
+        self.tally = Tally()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"The file's own column {old} is written as {new}."
+            for old, new in self._renamed.items()
+        ]
+        if absent := self._stream.absent:
+            notes.append(f"Absent, and taken as missing in every row: {listing(absent)}.")
+        if unseen := [f"{name} ({rows:,})" for name, rows in self.tally.unseen.most_common()]:
+            notes.append(f"Rows with a category that training never met: {listing(unseen, 5)}.")
+        return notes + self._stream.notes
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for chunk in self._stream:
+            if len(chunk.typed):
+                yield self._predicted(chunk)
+
+    def _predicted(self, chunk: Chunk) -> pa.Table:
+        concept, table = self._saved.concept, chunk.typed
+        for name in self._stream.absent:
+            table = table.append_column(name, pa.nulls(len(table)))
+        queries, _ = encode(Columns.of(table), concept.schema, learning=False)
+        codes = concept.classify(queries)
+        self._count(table, queries, self._texts.take(codes))
+        added = {PREDICTION: self._classes.take(codes)}
+        added |= self._neighbours(queries) if self._explain else {}
+        own = self._own_columns(chunk)
+        names = own.column_names
+        for at, name in enumerate(names):
+            if name.lower() in added:
+                names[at] = self._renamed[name] = free_name(f"source_{name}", names)
+        return pa.table([*own.columns, *added.values()], names=[*names, *added])
+
+    def _own_columns(self, chunk: Chunk) -> pa.Table:
+        if self._typed and chunk.original is not None:
+            return chunk.original
+        cells = chunk.cells.drop_columns(ROW_ID)
+        names = cells.column_names
+        used = set(chunk.typed.column_names if self._typed else ()) - {self._saved.target}
+        columns = [chunk.typed[name] if name in used else cells[name] for name in names]
+        return pa.table(columns, names=[self._stream.headings[name] for name in names])
+
+    def _neighbours(self, queries: Floats) -> dict[str, Any]:
+        concept, ids = self._saved.concept, self._saved.row_ids
+        nearest, squared = concept.index.nearest(queries, max(NEIGHBOURS, min(concept.k, 10)))
+        retained_ids = None if ids is None else ids[concept.retained]
+        columns = {}
+        for rank, (rows, distances) in enumerate(
+            zip(nearest.T, np.sqrt(squared).T, strict=True), 1
+        ):
+            if retained_ids is not None:
+                columns[f"nearest_{rank}_row_id"] = retained_ids[rows]
+            columns[f"nearest_{rank}_class"] = self._classes.take(concept.predictors.labels[rows])
+            columns[f"nearest_{rank}_distance"] = np.ascontiguousarray(distances)
+        return columns
+
+    def _count(self, table: pa.Table, queries: Floats, predicted: pa.Array) -> None:
+        tally, schema = self.tally, self._saved.concept.schema
+        tally.rows += len(table)
+        unseen = (queries[:, schema.nominal] == UNSEEN).sum(axis=0)
+        for at, rows in zip(np.flatnonzero(schema.nominal), unseen.tolist(), strict=True):
+            if rows:
+                tally.unseen[schema.names[at]] += rows
+        if self._stream.has_target:
+            labels = table[self._saved.target].cast(predicted.type)
+            right = labels.filter(pc.equal(labels, predicted))
+            for counter, column in ((tally.tested, labels.drop_null()), (tally.hits, right)):
+                counter.update(
+                    {c["values"]: c["counts"] for c in column.value_counts().to_pylist()}
+                )
+
+
+@contextmanager
+def predicting(
+    saved: SavedConcept,
+    data: str | tuple[str, ...],
+    options: ReadOptions,
+    *,
+    explain: bool = False,
+    allow_absent: bool = False,
+    typed: bool = False,
+) -> Iterator[Predictions]:
+    """Open the files. Their columns come out as they are spelled or, if `typed`, as values."""
+    as_read = for_files(saved)
+    assert as_read.reading is not None
+    with read_like(data, as_read.reading, options) as stream:
+        if stream.absent and not allow_absent:
+            raise InputError(
+                f"{stream.file} lacks columns that the concept uses: {listing(stream.absent)}. "
+                "Add them, or give --allow-absent to take them as missing."
+            )
+        yield Predictions(saved, as_read, stream, explain, typed)

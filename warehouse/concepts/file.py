@@ -1,0 +1,203 @@
+"""Writing and reading a concept file. No code in a file is ever run.
+
+A field that is added to `Concept` or `Metric` is saved under its name if it holds a scalar or an
+array, and one that is added to `Instances` becomes a column. Its checks go in `soundness`.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ibl_core import registry
+from ibl_core.batch import encode
+from ibl_core.concept import Concept, Instances
+from ibl_core.errors import InputError
+from ibl_core.metric import Metric
+from ibl_core.schema import Attribute, Schema
+from ibl_core.tables import Columns
+from warehouse.concepts import description as described
+from warehouse.concepts import soundness
+from warehouse.concepts.columns import class_column, stored_columns
+from warehouse.concepts.description import Description, Values
+from warehouse.concepts.packing import pack, pack_array, unpack, unpack_array
+from warehouse.concepts.saved import SavedConcept, free_name
+from warehouse.reading import limits
+from warehouse.reading.decisions import ROW_ID, require_known_format
+from warehouse.writing import whole_file
+
+_RECORDS = [f.name for f in fields(Instances) if f.name not in ("values", "labels")]
+_METRIC = [f for f in Metric._fields if f not in ("nominal", "low", "high", "scale", "weight")]
+_STATE = {
+    f.name: f.default
+    for f in fields(Concept)
+    if f.name not in ("schema", "classes", "class_counts", "metric", "stored", "retained")
+}
+
+
+def write(saved: SavedConcept, path: Path) -> str:
+    """Write the file, whole or not at all. Returns its SHA-256."""
+    concept = saved.concept
+    rows = stored_columns(saved)
+    ids = pa.nulls(len(concept.stored), pa.int64()) if saved.row_ids is None else saved.row_ids
+    records = {"retained": concept.retained, **{r: getattr(concept.stored, r) for r in _RECORDS}}
+    names = {role: free_name(role, list(rows)) for role in (ROW_ID, *records)}
+    table = pa.table({names[ROW_ID]: ids, **rows, **{names[r]: v for r, v in records.items()}})
+    metadata = _describe(saved, names | {"target": saved.target}).as_metadata()
+    with whole_file(path) as staged:
+        sink = pa.BufferOutputStream()
+        pq.write_table(
+            table.replace_schema_metadata(metadata),
+            sink,
+            compression="zstd",
+            write_page_checksum=True,
+        )
+        content = sink.getvalue()
+        staged.write_bytes(content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def read(path: Path) -> SavedConcept:
+    """The concept in a file, checked so that no file can lead compiled code astray."""
+    table, about = _opened(path)
+    entry = registry.LEARNERS.get(about.learner)
+    if entry is None or about.learner_version > entry.version:
+        raise described.newer(
+            path, f"needs version {about.learner_version} of the learner {about.learner!r}"
+        )
+    if unknown := [*(about.state.keys() - _STATE), *(about.metric.keys() - _METRIC)]:
+        raise described.newer(path, f"has {unknown[0]!r}, which this iblearn does not know")
+    if about.reading:
+        require_known_format(about.reading.format, f"The reading in {path}")
+    try:
+        params = registry.build(about.learner, about.params).get_params()
+        concept = _concept(table, about)
+        soundness.require_sound(concept)
+        soundness.require_matching(about, concept)
+        has_ids = _column(table, about, ROW_ID).null_count < len(table)
+        row_ids = _filled(table, about, ROW_ID, pa.int64()) if has_ids else None
+    except (ValueError, TypeError, KeyError, OverflowError, OSError, pa.ArrowException) as error:
+        cause = f"it lacks {error}" if type(error) is KeyError else str(error).partition("\n")[0]
+        raise described.damaged(path, cause) from error
+    learner = entry.load().from_concept(concept, **params)
+    return SavedConcept(learner, about.columns["target"], row_ids, about.reading, about.provenance)
+
+
+def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
+    concept, metric = saved.concept, saved.concept.metric
+    ranges = zip(metric.low.tolist(), metric.high.tolist(), strict=True)
+    return Description(
+        format=described.FORMAT,
+        written_by=f"iblearn {version('iblearn')}",
+        learner=saved.learner_name,
+        learner_version=registry.LEARNERS[saved.learner_name].version,
+        params=saved.params,
+        columns=columns,
+        attributes=[
+            described.Attribute(
+                name=attribute.name,
+                kind=attribute.kind,
+                weight=weight,
+                range=(low, high) if low <= high else None,
+                categories=pack(list(attribute.codes)) if attribute.kind == "nominal" else None,
+            )
+            for attribute, weight, (low, high) in zip(
+                concept.schema.attributes, metric.weight.tolist(), ranges, strict=True
+            )
+        ],
+        named=concept.schema.named,
+        classes=pack_array(concept.classes),
+        class_counts=concept.class_counts.tolist(),
+        metric=_packed(metric, {name: Metric._field_defaults.get(name) for name in _METRIC}),
+        state=_packed(concept, _STATE),
+        reading=saved.reading,
+        provenance=saved.provenance,
+    )
+
+
+def _packed(owner: object, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Fields at their defaults are left out, so that a file needs only the features it uses."""
+    packed: dict[str, Any] = {}
+    for name, default in defaults.items():
+        value = getattr(owner, name)
+        if isinstance(value, np.ndarray):
+            packed[name] = pack_array(value)
+        elif value != default:
+            packed[name] = value.item() if isinstance(value, np.generic) else value
+    return packed
+
+
+def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: unpack_array(v) if isinstance(v, Values) else v for name, v in packed.items()}
+
+
+def _opened(path: Path) -> tuple[pa.Table, Description]:
+    with path.open("rb") as source:
+        if source.read(4) != b"PAR1":
+            raise InputError(f"{path} is not a concept file: those are Parquet.")
+        try:
+            parquet = pq.ParquetFile(source, page_checksum_verification=True)
+            footer = parquet.metadata
+            about = Description.from_metadata(footer.metadata or {}, path)
+            groups = map(footer.row_group, range(footer.num_row_groups))
+            size = sum(group.total_byte_size for group in groups)
+            limits.require_unpacked(size, source.seek(0, 2), str(path))
+            table = parquet.read()
+            table.validate(full=True)
+            if len(table) != footer.num_rows:
+                raise described.damaged(path, "rows are missing")
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise described.damaged(path, "it is cut short, or its bytes have changed") from error
+    return table, about
+
+
+def _concept(table: pa.Table, about: Description) -> Concept:
+    schema = Schema(tuple(map(_attribute, about.attributes)), about.named)
+    named = Schema(schema.attributes, named=True)
+    values, _ = encode(Columns.of(table), named, learning=False)
+    classes = unpack_array(about.classes)
+    soundness.require_classes(classes)
+    known = class_column(classes)
+    labels = pc.index_in(_column(table, about, "target").cast(known.type), known).fill_null(-1)
+    records = {role: _filled(table, about, role, pa.int64()) for role in _RECORDS}
+    ranges = np.array([a.range or (np.inf, -np.inf) for a in about.attributes], float)
+    weights = np.array([attribute.weight for attribute in about.attributes], float)
+    rest = _unpacked(about.metric)
+    soundness.require(type(rest["farthest"]) is bool, "`farthest` is neither true nor false")
+    return Concept(
+        schema=schema,
+        classes=classes,
+        class_counts=np.array(about.class_counts, np.int64),
+        metric=Metric.of(schema.nominal, ranges[:, 0], ranges[:, 1], weights, **rest),
+        stored=Instances(values, labels.to_numpy().astype(np.int64), **records),
+        retained=_filled(table, about, "retained", pa.bool_()),
+        **_unpacked(about.state),
+    )
+
+
+def _attribute(about: described.Attribute) -> Attribute:
+    categories = unpack(about.categories) if about.categories else []
+    codes = {category: code for code, category in enumerate(categories)}
+    soundness.require(len(codes) == len(categories), f"{about.name!r} lists a category twice")
+    return Attribute(about.name, about.kind, codes)
+
+
+def _column(table: pa.Table, about: Description, role: str) -> pa.ChunkedArray:
+    name = about.columns[role]
+    soundness.require(name in table.column_names, f"it lacks the column {name!r}")
+    return table[name]
+
+
+def _filled(table: pa.Table, about: Description, role: str, kind: pa.DataType) -> Any:
+    column = _column(table, about, role)
+    soundness.require(
+        column.type == kind and not column.null_count, f"{role} is not all of type {kind}"
+    )
+    return column.to_numpy().copy()

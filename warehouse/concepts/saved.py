@@ -1,0 +1,108 @@
+"""A fitted learner, with what a concept file says beside it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ibl_core.arrays import Ints
+from ibl_core.concept import Concept
+from ibl_core.errors import InputError
+from ibl_core.registry import LEARNERS
+from warehouse.concepts.description import Provenance
+from warehouse.datasets import Dataset
+from warehouse.reading.decisions import Reading
+
+
+@dataclass(frozen=True)
+class SavedConcept:
+    """`row_ids` follow `concept.stored`, and are None where it holds no training rows.
+
+    `reading` is None for a learner that was fitted in Python, and not on a data set.
+    """
+
+    learner: Any
+    target: str
+    row_ids: Ints | None
+    reading: Reading | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+
+    @classmethod
+    def of(cls, learner: Any, target: str | None = None) -> "SavedConcept":
+        """A learner fitted in Python. Its rows' IDs are their positions in the training input."""
+        names = _concept_of(learner).schema.names
+        if target in names:
+            raise InputError(f"The target cannot be called {target!r}, as an attribute is.")
+        return cls(learner, target or free_name("class", names), _positions(learner))
+
+    @classmethod
+    def trained_on(
+        cls, dataset: Dataset, learner: Any, training_ids: Ints, **provenance: Any
+    ) -> "SavedConcept":
+        """A learner that was given the data set's rows with these IDs, in this order."""
+        positions = _positions(learner)
+        return cls(
+            learner,
+            dataset.require_target(),
+            None if positions is None else training_ids[positions],
+            dataset.reading,
+            Provenance(
+                dataset=dataset.name,
+                dataset_version=dataset.version,
+                content_hash=dataset.content_hash,
+                **provenance,
+            ),
+        )
+
+    @property
+    def concept(self) -> Concept:
+        return _concept_of(self.learner)
+
+    @property
+    def retained_ids(self) -> Ints | None:
+        """The IDs of the rows that it predicts from, ascending."""
+        return None if self.row_ids is None else np.sort(self.row_ids[self.concept.retained])
+
+    @property
+    def learner_name(self) -> str:
+        kind = type(self.learner)
+        for entry in LEARNERS.values():
+            if f"ibl_core.{entry.path}" == f"{kind.__module__}.{kind.__qualname__}":
+                return entry.name
+        raise InputError(f"Only iblearn's own learners can be saved, and not {kind.__name__}.")
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The learner's parameters as JSON holds them."""
+        return {key: self._plain(value) for key, value in self.learner.get_params().items()}
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, np.random.RandomState):
+            return self.concept.seed
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        return [self._plain(item) for item in value]
+
+
+def free_name(wanted: str, taken: list[str]) -> str:
+    """The name, with underscores before it if need be. To DuckDB, case makes no difference."""
+    lowered = {name.lower() for name in taken}
+    while wanted.lower() in lowered:
+        wanted = f"_{wanted}"
+    return wanted
+
+
+def _concept_of(learner: Any) -> Concept:
+    concept = getattr(learner, "concept_", None)
+    if not isinstance(concept, Concept):
+        raise InputError(
+            f"This {type(learner).__name__} has no concept: it is not fitted, or it keeps no rows."
+        )
+    return concept
+
+
+def _positions(learner: Any) -> Ints | None:
+    positions = _concept_of(learner).stored.positions
+    return positions if hasattr(learner, "sample_indices_") else None
