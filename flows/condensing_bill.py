@@ -185,7 +185,7 @@ def _line(
         rows=float(np.mean(sizes)) if sizes else None,
         accuracy=corrected_share([r.scores.accuracy for r in own], ratio, tested),
         balanced_accuracy=corrected_share([r.scores.balanced_accuracy for r in own], ratio, tested),
-        gap=corrected(gaps, ratio),
+        gap=Estimate(*np.clip(corrected(gaps, ratio), -1, 1).tolist()),
         recall={labels[code]: float(hits[code] / rows[code]) for code in np.flatnonzero(rows)},
         trial_ids=[result.trial_id for result in own if result.trial_id],
     )

@@ -4,6 +4,7 @@ from flows.condensing_bill import Bill, Line
 from ibl_core.evaluation.intervals import Estimate
 
 _RECALL_DROP = 0.10
+_LARGE_LEAD = 0.05
 _MOST_NAMED = 3
 
 
@@ -11,9 +12,8 @@ def verdict(bill: Bill, max_loss: float | None = None) -> list[str]:
     """Sentences, the gravest first."""
     sentences = []
     if bill.majority.gap.low <= 0:
-        sentences.append(
-            f"No better than always guessing the majority class: {_points(bill.majority.gap)}."
-        )
+        gap = bill.majority.gap
+        sentences.append(f"{_no_better(gap)} always guessing the majority class: {_points(gap)}.")
     sentences += compared(bill.full, bill.random, "IB1 on all rows")
     if max_loss is not None and -100 * bill.full.gap.mean > max_loss:
         sentences.append(
@@ -31,7 +31,7 @@ def verdict(bill: Bill, max_loss: float | None = None) -> list[str]:
 def compared(full: Line, random: Line, all_rows: str) -> list[str]:
     """How the kept rows fare beside all rows, and beside as many at random."""
     beside_all = _which(full.gap, "Better than", "Not measurably different from", "Worse than")
-    beside_random = _which(random.gap, "Better than", "No better than", "Worse than")
+    beside_random = _which(random.gap, "Better than", _no_better(random.gap), "Worse than")
     return [
         f"{beside_all} {all_rows}: {_points(full.gap)}.",
         f"{beside_random} random rows: {_points(random.gap)}.",
@@ -40,6 +40,11 @@ def compared(full: Line, random: Line, all_rows: str) -> list[str]:
 
 def _which(gap: Estimate, above: str, unclear: str, below: str) -> str:
     return above if gap.low > 0 else below if gap.high < 0 else unclear
+
+
+def _no_better(gap: Estimate) -> str:
+    """A large lead that few rows leave in doubt is no evidence that there is none."""
+    return "Not clearly better than" if gap.mean > _LARGE_LEAD else "No better than"
 
 
 def _points(gap: Estimate) -> str:

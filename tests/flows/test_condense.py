@@ -195,3 +195,11 @@ def test_a_concept_is_training_data_without_its_bookkeeping(ibl, trial, query, g
     assert (trained["n_train"], trained["n_test"]) == (trial["n_retained"], 118)
     kinds = query(f"select name, kind from attributes where dataset = '{name}' order by position")
     assert kinds == [{"name": "weight", "kind": "numeric"}, {"name": "coat", "kind": "nominal"}]
+
+
+def test_a_category_spelled_like_a_gap_stays_one_in_a_concept_s_rows(ibl, query, tmp_path):
+    rows = [[n % 2 + 0.5, "EU" if n < 2 else "NA", "ab"[n % 2]] for n in range(200)]
+    write(tmp_path / "sales.csv", ["x", "region", "class"], rows)
+    ibl("condense", "sales.csv", "--learner", "random", "--keep", 4, "--trials", 2)
+    ibl("ingest", query("from concepts")[0]["parquet"], "--name", "kept")
+    assert query("select distinct region from data.kept") == [{"region": "NA"}]

@@ -14,6 +14,7 @@ from warehouse.concepts.packing import as_column
 from warehouse.concepts.saved import SavedConcept
 from warehouse.reading.decisions import Form
 from warehouse.reading.options import ReadOptions
+from warehouse.reading.values import MISSING
 
 # For each form: how many of its steps make 1, and the types that lead from that count to it.
 _TYPED: dict[Form, tuple[float, list[pa.DataType]]] = {
@@ -68,7 +69,8 @@ def _conventions(saved: SavedConcept) -> ReadOptions:
     columns = saved.reading.columns
     conventions: dict[str, Any] = {
         "missing": saved.reading.options.missing,
-        "verbatim": tuple(column.name for column in columns if column.verbatim),
+        # Among fewer rows, a category such as NA could be taken for missing.
+        "verbatim": tuple(c.name for c in columns if c.verbatim or MISSING & set(c.categories)),
         "target": saved.target,
         "labels": saved.reading.options.labels,
     }
