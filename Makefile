@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint bench setup
 
 demo: $(UV)
 	$(UV) sync --inexact --no-dev --python .tools/bin/python
@@ -17,6 +17,13 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A missed floor fails the target, but only after every benchmark has had its turn.
+bench: $(UV)
+	$(UV) sync --inexact --group bench --python .tools/bin/python
+	@missed=0; for name in speed interfaces warehouse; do \
+		$(BIN)/python -m benchmarks.$$name || missed=1; \
+	done; exit $$missed
 
 setup: $(UV)
 	$(UV) sync --inexact --python .tools/bin/python

@@ -1,7 +1,9 @@
 """Experiments: what an experiment file may say, and how it is read."""
 
 import difflib
+import re
 import tomllib
+import zoneinfo
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from itertools import product
@@ -28,6 +30,7 @@ from warehouse.reading.options import ReadOptions
 
 MAX_TRIALS = 1_000_000
 MAX_GENERATED_CELLS = 200_000_000
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -126,6 +129,19 @@ class DatasetSpec(ReadOptions):
         return self
 
     @property
+    def label(self) -> str:
+        """What to call the data set before it has been read."""
+        return (
+            self.name
+            or (self.path and self.path[0].name)
+            or (self.generate and self.generate.domain)
+            or (self.download and self.download.url.rpartition("/")[2])
+            or self.ingested
+            or self.sklearn
+            or ""
+        )
+
+    @property
     def options(self) -> ReadOptions:
         """The reading options alone."""
         return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
@@ -159,6 +175,37 @@ class LearnerSpec(_Table):
         return (dict(zip(self.params, values, strict=True)) for values in product(*self.axes))
 
 
+class ScheduleSpec(_Table):
+    """When `ibl serve` starts a run: by `cron`, or every `interval` seconds."""
+
+    cron: str | None = None
+    interval: Annotated[StrictInt, Field(ge=1, le=3660 * _SECONDS["d"])] | None = None
+    timezone: str | None = None
+
+    @field_validator("interval", mode="before")
+    @classmethod
+    def _in_seconds(cls, interval: Any) -> Any:
+        if not isinstance(interval, str):
+            return interval
+        if found := re.fullmatch(r"(\d+) ?([smhd])", interval):
+            return int(found[1]) * _SECONDS[found[2]]
+        raise ValueError('give a number of seconds, or a time such as "30s", "15m", "6h" or "1d"')
+
+    @field_validator("timezone")
+    @classmethod
+    def _known(cls, timezone: str | None) -> str | None:
+        if timezone is None or timezone in (known := zoneinfo.available_timezones()):
+            return timezone
+        (example, *_) = [*difflib.get_close_matches(timezone, known, n=1), "Europe/Paris"]
+        raise ValueError(f"{timezone!r} is not the name of a time zone, as {example!r} is")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.cron is None) == (self.interval is None):
+            raise ValueError("give either cron or interval")
+        return self
+
+
 class Experiment(_Table):
     """Every learner on every data set, `trials` times."""
 
@@ -170,6 +217,7 @@ class Experiment(_Table):
     protocol: ProtocolSpec = ProtocolSpec()
     trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
     seed: Seed = 0
+    schedule: ScheduleSpec | None = None
 
 
 def bundled() -> dict[str, Path]:

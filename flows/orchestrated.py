@@ -1,55 +1,67 @@
-"""Starting the Prefect flow privately and quietly. Prefect is imported only once it is set up."""
+"""Starting a Prefect flow and its server. Prefect is imported only once it is set up."""
 
+import multiprocessing
 import os
+import threading
 from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
 
 from flows.experiment import Experiment
-from flows.sources import check_small_files
+from flows.prefect_settings import configure_prefect
+from flows.sources import check_if_small
 from flows.steps import Outcome, settings
+from ibl_core.errors import InputError
 from warehouse.workspace import Workspace
 
-# Prefect reads these when it is imported. The user's own environment has the last word.
-_DEFAULTS = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    # Only the terminal is quiet: a server still gets the logs.
-    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-}
 
-
-def configure_prefect() -> None:
-    """Call this before anything imports Prefect."""
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
-
-
-def run_as_flow(experiment: Experiment, workspace: Workspace) -> Outcome:
+def run_as_flow(
+    experiment: Experiment, workspace: Workspace, scheduler: str | None = None
+) -> Outcome:
     """Run an experiment on the configured Prefect server, or else on an embedded one."""
     # Prefect takes seconds to start, and nobody should wait that long to hear of a typing error.
-    settings(experiment)
-    check_small_files(experiment, workspace)
+    check(experiment, scheduler)
+    if len(experiment.datasets) == 1:  # Of several, the sound ones are run.
+        check_if_small(experiment.datasets[0], experiment, workspace)
 
     configure_prefect()
     from flows.prefect_flow import experiment_flow
 
-    with _server():
-        return experiment_flow(experiment, str(workspace.root))
+    with prefect_server():
+        return experiment_flow(experiment, str(workspace.root), scheduler)
 
 
-def _server() -> AbstractContextManager[object]:
+def check(experiment: Experiment, scheduler: str | None) -> None:
+    """Raise what would stop every run of the experiment, whatever its data."""
+    settings(experiment)
+    if scheduler and not find_spec("prefect_dask"):
+        raise InputError("--scheduler needs the dask extra: pip install 'iblearn[dask]'")
+
+
+def prefect_server(full: bool = False, port: int | None = 0) -> AbstractContextManager[object]:
+    """The configured server, checked, or else `embedded_server(full, port)`."""
     from prefect.client.orchestration import get_client
     from prefect.settings import get_current_settings
 
     if get_current_settings().api.url is None:
         from flows.embedded_server import embedded_server
 
-        return embedded_server()
+        return embedded_server(full, port)
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             address = client.api_url.copy_with(username=None, password=None)
             raise ConnectionError(
                 f"The Prefect server at {address} does not answer ({error}). "
-                "Start it, unset PREFECT_API_URL, or use --direct."
+                "Start it, or unset PREFECT_API_URL."
             )
     return nullcontext()
+
+
+def end_with_parent() -> None:
+    """In a process that `ibl serve` has started for a run, do not outlive a killed `ibl serve`."""
+    if parent := multiprocessing.parent_process():
+
+        def watch() -> None:
+            parent.join()
+            os._exit(1)
+
+        threading.Thread(target=watch, daemon=True).start()

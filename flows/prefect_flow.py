@@ -1,30 +1,139 @@
-"""The Prefect flow: `steps.execute`, with ingest and each batch of trials as a task.
+"""The Prefect flows: `steps.execute`, with each ingest and each batch of trials as a task.
 
 Tasks take specs, and batches only return their rows: the flow alone commits trials.
 """
 
-import pyarrow as pa
-from prefect import flow, task
+import errno
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from prefect import State, flow, task
+from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
-from flows import sources, steps
-from flows.experiment import Experiment
-from flows.trials import Trial
+from flows import experiment as experiments
+from flows import sources
+from flows.batches import Batch, Compute, Done, compute, reason
+from flows.cli.printing import note
+from flows.cli.summary import summary_table
+from flows.experiment import DatasetSpec, Experiment
+from flows.orchestrated import end_with_parent
+from flows.sources import Ready
+from flows.steps import IncompleteError, Outcome, Steps, execute
+from ibl_core.errors import InputError
+from warehouse import results
 from warehouse.workspace import Workspace
 
+RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
+_LASTING = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, errno.EROFS, errno.ENOSPC)
+_ARTIFACT_ROWS = 1000
+
+
+def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
+    """Whether a task failed on I/O or a file being written, and not on the input itself."""
+    error = state.data
+    if isinstance(error, InputError):
+        if "changed while it was being read" in str(error):
+            return True
+        error = error.__cause__
+        # A damaged archive is an OSError too, but not one of the system's.
+        return isinstance(error, OSError) and error.errno not in (None, *_LASTING)
+    return isinstance(error, OSError) and error.errno not in _LASTING
+
+
 # The warehouse is both the cache and the record, so Prefect keeps no results.
-_task = task(cache_policy=NO_CACHE, persist_result=False)
-_ingest = _task(sources.ingest_all).with_options(name="ingest", task_run_name="ingest")
-_batch = _task(steps.run_batch).with_options(name="trials", task_run_name="trials on {dataset}")
+_task = task(
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=len(RETRY_DELAYS_SECONDS),
+    retry_delay_seconds=RETRY_DELAYS_SECONDS,
+    retry_condition_fn=_may_pass,
+)
+
+
+def _batch(batch: Batch, compute: Compute = compute) -> Done:
+    return compute(batch)
+
+
+ingest_task: Any = _task(sources.ingest).with_options(
+    name="ingest", task_run_name="ingest {spec.label}"
+)
+batch_task: Any = _task(_batch).with_options(name="trials", task_run_name="{batch}")
+
+
+class _Tasks(Steps):
+    def __init__(self, scheduler: str | None) -> None:
+        self._scheduler = scheduler
+
+    def ingest(
+        self,
+        spec: DatasetSpec,
+        experiment: Experiment,
+        workspace: Workspace,
+        taken: Mapping[str, str],
+    ) -> Ready:
+        ready: Ready = ingest_task(spec, quote(experiment), workspace, taken)
+        return ready
+
+    def batch(self, batch: Batch, compute: Compute) -> Done:
+        done: Done = batch_task(batch, compute)
+        return done
+
+    def trials(self, batches: list[Batch], collect: Callable[[Done], None]) -> None:
+        if self._scheduler and batches:
+            from flows import cluster
+
+            cluster.share_out(self._scheduler, batch_task, batches, collect)
+        else:
+            super().trials(batches, collect)
 
 
 @flow(name="ibl-run", flow_run_name="{experiment.name}", persist_result=False)
-def experiment_flow(experiment: Experiment, workspace: str) -> steps.Outcome:
+def experiment_flow(
+    experiment: Experiment, workspace: str, scheduler: str | None = None
+) -> Outcome:
     """Ingest an experiment's data, run the trials that are not yet recorded, and record them."""
-    return steps.execute(experiment, Workspace.at(workspace), _ingest, _run_batch)
+    return _execute(experiment, Workspace.at(workspace), scheduler, unattended=False)
 
 
-def _run_batch(workspace: Workspace, dataset: str, trials: list[Trial]) -> pa.Table:
-    # Unquoted, every field of every trial would be searched for futures.
-    return _batch(workspace, dataset, quote(trials))  # type: ignore[call-overload]
+@flow(name="ibl-serve", persist_result=False)
+def served_flow(file: str, workspace: str, scheduler: str | None = None) -> None:
+    """Run an experiment file as it reads now."""
+    end_with_parent()
+    place = Workspace.at(workspace)
+    try:
+        try:
+            experiment = experiments.load(Path(file))
+        except (InputError, OSError) as error:
+            results.record_failure(place, Path(file).stem, error)
+            raise
+        _log(str(_execute(experiment, place, scheduler, unattended=True)))
+    except Exception as error:
+        _log(f"Failed: {reason(error)}")
+        raise
+
+
+def _log(message: str) -> None:
+    for line in f"{datetime.now():%Y-%m-%d %H:%M:%S} {message}".split("\n"):
+        note(line)
+
+
+def _execute(
+    experiment: Experiment, workspace: Workspace, scheduler: str | None, unattended: bool
+) -> Outcome:
+    try:
+        outcome = execute(experiment, workspace, _Tasks(scheduler), unattended)
+    except IncompleteError as error:
+        if error.outcome:
+            _show(error.outcome)
+        raise
+    _show(outcome)
+    return outcome
+
+
+def _show(outcome: Outcome) -> None:
+    rows = summary_table(outcome.cells[:_ARTIFACT_ROWS])
+    create_table_artifact(rows, key="ibl-summary", description=str(outcome))

@@ -1,6 +1,7 @@
 """From an experiment's data set tables to stored data sets that trials can run on."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from flows.downloads import UnavailableError, fetch
+from flows.downloads import fetch
 from flows.experiment import DatasetSpec, Experiment, ProtocolSpec, validated
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import TARGET
@@ -38,28 +39,19 @@ class Ready:
     protocol: Protocol
 
 
-def ingest_all(experiment: Experiment, workspace: Workspace) -> tuple[list[Ready], list[str]]:
-    """Store the experiment's data sets: all of them, or on bad input none.
+def ingest(
+    spec: DatasetSpec, experiment: Experiment, workspace: Workspace, taken: Mapping[str, str]
+) -> Ready:
+    """Store one of an experiment's data sets, if it is sound.
 
-    Also returns a message for each download that cannot be had.
+    `taken` has the version of each name that the experiment has used already.
     """
-    checked, unavailable = [], []
     with ExitStack() as stack:
-        for spec in experiment.datasets:
-            try:
-                checked.append((spec, *_stage_checked(stack, spec, experiment, workspace)))
-            except UnavailableError as error:
-                unavailable.append(str(error))
-        versions: dict[str, str] = {}
-        for _, train, _, _ in checked:
-            name, version = train.dataset.name, train.dataset.version
-            if versions.setdefault(name, version) != version:
-                raise InputError(f"Two data sets are called {name!r}. Give each its own name.")
-        ready = [
-            Ready(spec, train.commit(), test.commit() if test else None, protocol)
-            for spec, train, test, protocol in checked
-        ]
-    return ready, unavailable
+        train, test, protocol = _stage_checked(stack, spec, experiment, workspace)
+        name, version = train.dataset.name, train.dataset.version
+        if taken.get(name, version) != version:
+            raise InputError(f"Two data sets are called {name!r}. Give each its own name.")
+        return Ready(spec, train.commit(), test.commit() if test else None, protocol)
 
 
 def ingest_one(workspace: Workspace, data: str, options: ReadOptions) -> Dataset:
@@ -73,13 +65,12 @@ def ingest_one(workspace: Workspace, data: str, options: ReadOptions) -> Dataset
         return staged.commit()
 
 
-def check_small_files(experiment: Experiment, workspace: Workspace) -> None:
-    """Raise now what `ingest_all` would raise about files that are quick to read twice."""
-    for spec in experiment.datasets:
-        paths = [*(spec.path or ()), *(spec.test_file or ())]
-        if (spec.path or spec.ingested) and all(map(_quick_to_read, paths)):
-            with ExitStack() as stack:
-                _stage_checked(stack, spec, experiment, workspace)
+def check_if_small(spec: DatasetSpec, experiment: Experiment, workspace: Workspace) -> None:
+    """Raise now what `ingest` would raise about files that are quick to read twice."""
+    paths = [*(spec.path or ()), *(spec.test_file or ())]
+    if (spec.path or spec.ingested) and all(map(_quick_to_read, paths)):
+        with ExitStack() as stack:
+            _stage_checked(stack, spec, experiment, workspace)
 
 
 def _quick_to_read(path: Path) -> bool:

@@ -1,31 +1,29 @@
 """An experiment from start to end: ingest, plan, run what is not yet recorded, summarise.
 
-Nothing here knows Prefect. The flow runs `execute` with its two working steps wrapped as tasks.
+Nothing here knows Prefect. The flow runs `execute` with a `Steps` that makes each step a task.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-
-from flows.experiment import MAX_TRIALS, Experiment, Published
+from flows import cores, sources
+from flows.batches import Batch, Compute, Done, batches_of, reason
+from flows.downloads import UnavailableError
+from flows.experiment import MAX_TRIALS, DatasetSpec, Experiment, Published
 from flows.progress import progress_bar
-from flows.sources import Ready, ingest_all
-from flows.trials import Trial, params_json, run_trials
+from flows.sources import Ready
+from flows.trials import Trial, params_json
 from ibl_core import registry
 from ibl_core.errors import InputError
 from warehouse import results, views
 from warehouse.workspace import Workspace
 
-# A batch is a task, and all that an interruption loses. This much is about a second's work.
-_BATCH_ROWS = 200_000
-_BATCH_TRIALS = 300
 _MAX_SETTINGS = 10_000
+_HOW_TO_SUPPLY = "Put the files in one folder, set IBL_DATA_DIR to it, and run again."
 
-Ingest = Callable[[Experiment, Workspace], tuple[list[Ready], list[str]]]
-RunBatch = Callable[[Workspace, str, list[Trial]], pa.Table]
+Plan = list[tuple[Ready, list[Trial]]]
 
 
 @dataclass(frozen=True)
@@ -44,49 +42,108 @@ class Outcome:
     cells: list[Cell]
     computed: int
 
+    def __str__(self) -> str:
+        recorded = sum(cell.summary["trials"] for cell in self.cells) - self.computed
+        return f"Ran {self.computed:,} trials; {recorded:,} were recorded already."
+
 
 class IncompleteError(InputError):
-    """Some data could not be had. `outcome` holds the results on the rest."""
+    """Some data sets or learners failed. `outcome` holds the results of the rest."""
 
     def __init__(self, message: str, outcome: Outcome | None = None) -> None:
         super().__init__(message)
         self.outcome = outcome
 
 
-def run_batch(workspace: Workspace, dataset: str, trials: list[Trial]) -> pa.Table:
-    """Run some trials of one data set."""
-    try:
-        return run_trials(workspace, trials)
-    except InputError as error:
-        raise InputError(f"{dataset}: {error}") from error
+class Steps:
+    """How the working steps are carried out. These are plain calls, on this machine's cores."""
+
+    def ingest(
+        self,
+        spec: DatasetSpec,
+        experiment: Experiment,
+        workspace: Workspace,
+        taken: Mapping[str, str],
+    ) -> Ready:
+        """Store one data set. `taken` has the version of each name that is in use already."""
+        return sources.ingest(spec, experiment, workspace, taken)
+
+    def batch(self, batch: Batch, compute: Compute) -> Done:
+        """Have one batch computed."""
+        return compute(batch)
+
+    def trials(self, batches: list[Batch], collect: Callable[[Done], None]) -> None:
+        """Have every batch computed and collected, in any order and from any thread."""
+        cores.share_out(batches, self.batch, collect)
 
 
 def execute(
     experiment: Experiment,
     workspace: Workspace,
-    ingest: Ingest = ingest_all,
-    run_batch: RunBatch = run_batch,
+    steps: Steps | None = None,
+    unattended: bool = False,
 ) -> Outcome:
-    """Run an experiment. Its input is checked whole before the workspace is touched."""
+    """Run all of an experiment that can be run, and then raise what could not.
+
+    If nothing can be run the workspace is left alone, unless nobody is there to see the error.
+    """
+    steps = steps or Steps()
     workspace.check_format()
-    learners = settings(experiment)
-    data, unavailable = ingest(experiment, workspace)
-    if not data:
-        raise IncompleteError(_how_to_supply(unavailable))
+    name, as_json = experiment.name, experiment.model_dump_json()
+    try:
+        learners = settings(experiment)
+        data, failures = _ingest(experiment, workspace, steps)
+        if not data:
+            raise IncompleteError(_listed(failures))
+    except InputError as error:
+        if unattended:
+            results.record_failure(workspace, name, error, as_json)
+        raise
     plan = [(ready, list(_trials(experiment, ready, learners))) for ready in data]
 
-    with results.recording(workspace, experiment.name, experiment.model_dump_json()) as run:
-        batches = list(_batches(plan, run.recorded()))
-        computed = sum(len(trials) for _, trials in batches)
-        with progress_bar("trials", computed) as advance:
-            for dataset, trials in batches:
-                run.add(run_batch(workspace, dataset, trials))
-                advance(len(trials))
-        run.commit()
+    with results.recording(workspace, name, as_json) as run:
+        computed, failed = _run_trials(plan, run, steps)
+        failures += failed
         outcome = Outcome(data, _cells(workspace, plan), computed)
-        if unavailable:
-            raise IncompleteError(_how_to_supply(unavailable), outcome)
+        if failures:
+            raise IncompleteError(_listed(failures), outcome)
     return outcome
+
+
+def _ingest(
+    experiment: Experiment, workspace: Workspace, steps: Steps
+) -> tuple[list[Ready], list[str]]:
+    data: list[Ready] = []
+    failures, advice = [], []
+    for spec in experiment.datasets:
+        taken = {ready.dataset.name: ready.dataset.version for ready in data}
+        try:
+            data.append(steps.ingest(spec, experiment, workspace, taken))
+        except UnavailableError as error:
+            failures.append(str(error))
+            advice = [_HOW_TO_SUPPLY]
+        except Exception as error:
+            why = reason(error)
+            failures.append(why if spec.label in why else f"{spec.label}: {why}")
+    return data, failures + advice
+
+
+def _run_trials(plan: Plan, run: results.Run, steps: Steps) -> tuple[int, list[str]]:
+    """The number of trials computed, and why others were not."""
+    batches = list(batches_of(run.workspace, plan, run.recorded()))
+    computed: list[int] = []
+    failures: dict[str, str] = {}
+    with progress_bar("trials", sum(len(batch.trials) for batch in batches)) as advance:
+
+        def collect(done: Done) -> None:
+            run.add(done.rows)
+            computed.append(len(done.rows))
+            failures.update(done.failures)
+            advance(done.attempted)
+
+        steps.trials(batches, collect)
+    run.commit()
+    return sum(computed), [f"{what}: {why}" for what, why in sorted(failures.items())]
 
 
 def settings(experiment: Experiment) -> list[tuple[str, str]]:
@@ -124,20 +181,7 @@ def _trials(
             )
 
 
-def _batches(
-    plan: list[tuple[Ready, list[Trial]]], recorded: set[str]
-) -> Iterator[tuple[str, list[Trial]]]:
-    taken: set[str] = set()
-    for ready, trials in plan:
-        new = [trial for trial in trials if trial.id not in recorded and trial.id not in taken]
-        taken.update(trial.id for trial in new)
-        rows = ready.protocol.rows_used(ready.dataset.rows) + (ready.test.rows if ready.test else 0)
-        size = min(max(_BATCH_ROWS // rows, 1), _BATCH_TRIALS)
-        for start in range(0, len(new), size):
-            yield ready.dataset.name, new[start : start + size]
-
-
-def _cells(workspace: Workspace, plan: list[tuple[Ready, list[Trial]]]) -> list[Cell]:
+def _cells(workspace: Workspace, plan: Plan) -> list[Cell]:
     """The summary of the planned trials, in the experiment's order."""
     keys = ("dataset_version", "test_version", "protocol", "learner", "params")
     ids = [trial.id for _, trials in plan for trial in trials]
@@ -147,9 +191,8 @@ def _cells(workspace: Workspace, plan: list[tuple[Ready, list[Trial]]]) -> list[
         for ready, trials in plan
         for trial in trials
     }
-    return [Cell(rows[key], figures) for key, figures in published.items()]
+    return [Cell(rows[key], figures) for key, figures in published.items() if key in rows]
 
 
-def _how_to_supply(unavailable: list[str]) -> str:
-    advice = "Put the files in one folder, set IBL_DATA_DIR to it, and run again."
-    return "\n".join(["Some data sets were left out:", *(f"  {m}" for m in unavailable), advice])
+def _listed(failures: list[str]) -> str:
+    return "\n  ".join(["These were left out:"] * (len(failures) > 1) + failures)

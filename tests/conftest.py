@@ -1,9 +1,14 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -19,6 +24,8 @@ def private_environment(tmp_path_factory):
             if name.startswith("PREFECT_") or name == "IBL_WORKSPACE":
                 patch.delenv(name)
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        patch.setenv("DO_NOT_TRACK", "1")
+        patch.setenv("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
         # An empty folder, so that nothing can fall back on a download.
         patch.setenv("IBL_DATA_DIR", str(tmp_path_factory.mktemp("no-data")))
         yield
@@ -52,14 +59,31 @@ def ibl(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def ibl_process(tmp_path):
-    """Start the installed command in an empty folder. What still runs afterwards is killed."""
-    started = []
+def wait_for():
+    """Wait until a condition holds, and return its value. The `alive` processes must not end."""
 
-    def start(*arguments, **environment):
+    def wait(condition, *alive, seconds=300, pause=0.02):
+        deadline = time.monotonic() + seconds
+        while not (value := condition()):
+            for process in alive:
+                assert process.poll() is None, process.communicate()
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(pause)
+        return value
+
+    return wait
+
+
+class Processes:
+    """Starts programs in a folder, and finds them and their descendants, even when orphaned."""
+
+    def __init__(self, folder):
+        self.folder, self.started, self._seen = folder, [], []
+
+    def start(self, *command, **environment):
         process = subprocess.Popen(
-            [Path(sys.executable).with_name("ibl"), *map(str, arguments)],
-            cwd=tmp_path,
+            list(map(str, command)),
+            cwd=self.folder,
             env=os.environ | environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -68,10 +92,46 @@ def ibl_process(tmp_path):
             # A test run in the background would pass on that Ctrl-C is to be ignored.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         )
-        started.append(process)
+        self.started.append(process)
+        self._seen.append(psutil.Process(process.pid))
         return process
 
-    yield start
-    for process in started:
+    def alive(self):
+        """Of those started and the descendants that they had at any call, the ones that run."""
+        for process in list(self._seen):
+            with suppress(psutil.NoSuchProcess):
+                self._seen += [p for p in process.children(recursive=True) if p not in self._seen]
+        return [process for process in self._seen if _runs(process)]
+
+
+def _runs(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@pytest.fixture
+def processes(tmp_path):
+    """Start programs in an empty folder. What still runs afterwards is killed."""
+    processes = Processes(tmp_path)
+    yield processes
+    for process in processes.alive():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    for process in processes.started:
         with process:
             process.kill()
+
+
+@pytest.fixture
+def ibl_process(processes):
+    """Start the installed command in an empty folder."""
+    return partial(processes.start, Path(sys.executable).with_name("ibl"))
+
+
+@pytest.fixture(scope="session")
+def uv():
+    """Call uv, which `make` puts in .tools/."""
+    local = Path(__file__).parents[1] / ".tools" / "bin"
+    program = shutil.which("uv", path=local) or shutil.which("uv") or pytest.skip("uv is needed")
+    return lambda *arguments: subprocess.run([program, "-q", *map(str, arguments)], check=True)

@@ -3,11 +3,12 @@
 import hashlib
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
-from warehouse import views
+from warehouse import claims, views
 from warehouse.workspace import FORMAT_VERSION, Workspace, publish
 
 
@@ -20,6 +21,7 @@ def prepare(workspace: Workspace) -> bool:
     if not workspace.format_file.exists():
         with workspace.lock():
             _seed(workspace)
+    recover(workspace)
     stamp = workspace.results / ".views"
     if workspace.database.exists() and stamp.exists() and stamp.read_text() == _state(workspace):
         return True
@@ -31,7 +33,8 @@ def prepare(workspace: Workspace) -> bool:
             try:
                 _define_views(workspace, workspace.database)
             except (duckdb.IOException, duckdb.ConnectionException):
-                return False
+                # New versions show through the old views, which lack only their new columns.
+                return stamp.exists() and stamp.read_text().split()[:1] == state.split()[:1]
         else:
             with tempfile.TemporaryDirectory() as elsewhere, workspace.staging() as scratch:
                 fresh = Path(elsewhere, workspace.database.name)
@@ -41,15 +44,26 @@ def prepare(workspace: Workspace) -> bool:
     return True
 
 
+def recover(workspace: Workspace) -> None:
+    """Clear up after processes that were killed. Without room or leave to write, that waits."""
+    with suppress(OSError):
+        workspace.sweep()
+        for claim in claims.abandoned(workspace.run_claims.glob("*")):
+            from warehouse.results import close_dead_run
+
+            close_dead_run(workspace, claim.name)
+
+
 def is_workspace(workspace: Workspace) -> bool:
     """Whether anything has been ingested or recorded there."""
     return workspace.format_file.exists() or any(workspace.root.glob("datasets/*/dataset.parquet"))
 
 
 def _state(workspace: Workspace) -> str:
-    """Changes whenever the views would; checking it needs no look into the database."""
-    datasets = sorted(path.name for path in (workspace.root / "datasets").iterdir())
-    return hashlib.sha256(repr((views.definitions(workspace), datasets)).encode()).hexdigest()
+    """A hash of the views, and one of the versions that they show. It needs no query."""
+    defined = views.definitions(workspace), list(views.families(workspace))
+    parts = (repr(part).encode() for part in (defined, views.versions(workspace)))
+    return " ".join(hashlib.sha256(part).hexdigest() for part in parts)
 
 
 def _define_views(workspace: Workspace, database: Path) -> None:

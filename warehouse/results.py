@@ -5,10 +5,11 @@ under a lock that is held just long enough to drop those that another run has re
 So no trial is ever stored twice, and the views need not weed out duplicates.
 """
 
+import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -17,10 +18,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from warehouse import catalog, views
+from warehouse import catalog, claims, views
 from warehouse.workspace import Workspace, publish
 
-COMMIT_EVERY_SECONDS = 10.0
+# Trials wait a tenth of the run's age, within these bounds, so that a long run makes few files.
+LEAST_WAIT_SECONDS = 5.0
+MOST_WAIT_SECONDS = 60.0
+_FAILED_COMMITS_ALLOWED = 2
 
 _TIME = pa.timestamp("us", tz="UTC")
 _CLASS_SCORE = pa.struct({"label": pa.string(), "n_test": pa.int64(), "hits": pa.int64()})
@@ -75,7 +79,7 @@ def trial_table(trials: Iterable[dict[str, Any]]) -> pa.Table:
 
 
 class Run:
-    """An execution that is being recorded. Get one from `recording`."""
+    """An execution that is being recorded. Get one from `recording`. Threads may share it."""
 
     def __init__(self, workspace: Workspace, experiment: str, settings: str) -> None:
         self.workspace = workspace
@@ -84,48 +88,71 @@ class Run:
         self.new_trials = 0
         self._about = {"experiment": experiment, "settings": settings}
         self._waiting: list[pa.Table] = []
-        self._committed_at = time.monotonic()
+        self._began = time.monotonic()
+        self._guard = threading.RLock()
+        self._timer: threading.Timer | None = None
+        self._failed_commits = 0
         self._recorded: set[str] = set()
         self._files_read: set[Path] = set()
 
     def recorded(self) -> set[str]:
         """The IDs of all trials that any run has committed by now."""
-        files = set((self.workspace.results / "trials").glob("*.parquet")) - self._files_read
-        self._recorded.update(views.trial_ids_in(files))
-        self._files_read |= files
-        return self._recorded
+        with self._guard:
+            files = set((self.workspace.results / "trials").glob("*.parquet")) - self._files_read
+            self._recorded.update(views.trial_ids_in(files))
+            self._files_read |= files
+            return self._recorded
 
     def add(self, trials: pa.Table) -> None:
-        """Record a `trial_table`: with the next commit, which is at most seconds away."""
-        self._waiting.append(trials)
-        if time.monotonic() - self._committed_at >= COMMIT_EVERY_SECONDS:
-            self.commit()
+        """Record a `trial_table`. It is committed soon, however long the next one takes."""
+        with self._guard:
+            self._waiting.append(trials)
+            if self._failed_commits > _FAILED_COMMITS_ALLOWED:
+                self.commit()  # Raises, so that a run does not compute for hours on a full disk.
+            elif self._timer is None:
+                self._commit_later()
 
     def commit(self) -> None:
         """Write the waiting trials as one file, less those that are recorded already."""
-        if not self._waiting:
-            return
-        trials = pa.concat_tables(self._waiting)
-        with self.workspace.lock():
-            positions = {id_: row for row, id_ in enumerate(trials["trial_id"].to_pylist())}
-            new = sorted(positions[id_] for id_ in positions.keys() - self.recorded())
-            if new:
-                trials = _filled(trials.take(new), run_id=self.id, recorded_at=datetime.now(UTC))
-                self._publish(trials, f"trials/{self.id}-{uuid.uuid4().hex[:8]}.parquet")
-                self.new_trials += len(new)
-        self._waiting.clear()
-        self._committed_at = time.monotonic()
+        with self._guard:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+            if not self._waiting:
+                return
+            trials = pa.concat_tables(self._waiting)
+            with self.workspace.lock():
+                positions = {id_: row for row, id_ in enumerate(trials["trial_id"].to_pylist())}
+                new = sorted(positions[id_] for id_ in positions.keys() - self.recorded())
+                if new:
+                    now = datetime.now(UTC)
+                    trials = _filled(trials.take(new), run_id=self.id, recorded_at=now)
+                    name = f"trials/{self.id}-{uuid.uuid4().hex[:8]}.parquet"
+                    _publish(self.workspace, trials, name)
+                    self.new_trials += len(new)
+            self._waiting.clear()
+            self._failed_commits = 0
+
+    def _commit_later(self) -> None:
+        def commit() -> None:
+            with self._guard:
+                if self._timer is not timer:
+                    return
+                try:
+                    self.commit()
+                except Exception:  # It may pass. If not, `add` or the run's end raises it.
+                    self._failed_commits += 1
+                    self._commit_later()
+
+        age = time.monotonic() - self._began
+        wait = min(max(age / 10, LEAST_WAIT_SECONDS), MOST_WAIT_SECONDS)
+        timer = self._timer = threading.Timer(wait, commit)
+        timer.daemon = True
+        timer.start()
 
     def _mark(self, status: str, **outcome: object) -> None:
         row = {"run_id": self.id, "started_at": self.started_at, "status": status}
-        row |= {"package_version": version("iblearn"), **self._about, **outcome}
-        self._publish(pa.Table.from_pylist([row], schema=RUNS), f"runs/{self.id}-{status}.parquet")
-
-    def _publish(self, table: pa.Table, name: str) -> None:
-        with self.workspace.staging() as scratch:
-            with (scratch / "part").open("wb") as file:
-                pq.write_table(table, file, compression="zstd")
-            publish(scratch / "part", self.workspace.results / name)
+        _mark(self.workspace, row | {"package_version": version("iblearn")} | self._about | outcome)
 
 
 @contextmanager
@@ -133,23 +160,75 @@ def recording(workspace: Workspace, experiment: str, settings: str = "{}") -> It
     """Record a run. However the block ends, the trials added so far are kept."""
     catalog.prepare(workspace)
     run = Run(workspace, experiment, settings)
+    workspace.run_claims.mkdir(exist_ok=True)
+    claimed = workspace.run_claims / run.id
 
     def end(status: str, error: str | None = None) -> None:
         run._mark(status, error=error, ended_at=datetime.now(UTC), new_trials=run.new_trials)
+        claimed.unlink()
 
-    try:
+    with claims.claim(claimed):
         try:
-            run._mark("running")
-            yield run
-        finally:
-            run.commit()
-    except Exception as error:
-        end("failed", str(error) or type(error).__name__)
-        raise
-    except BaseException:
-        end("interrupted")
-        raise
-    end("completed")
+            try:
+                run._mark("running")
+                yield run
+            finally:
+                run.commit()
+        except BaseException as error:
+            # On a full disk the claim stays instead, and a later command closes the run.
+            with suppress(OSError):
+                if isinstance(error, Exception):
+                    end("failed", str(error) or type(error).__name__)
+                else:
+                    end("interrupted")
+            raise
+        end("completed")
+
+
+def record_failure(
+    workspace: Workspace, experiment: str, error: Exception, settings: str = "{}"
+) -> None:
+    """Record a run that failed before it could begin."""
+    catalog.prepare(workspace)
+    run = Run(workspace, experiment, settings)
+    run._mark("failed", error=str(error), ended_at=run.started_at, new_trials=0)
+
+
+def close_dead_run(workspace: Workspace, run_id: str) -> None:
+    """Record the end of a run whose process could not. It ended at its last sign of life."""
+    marks = list(workspace.results.glob(f"runs/{run_id}-*.parquet"))
+    if [mark.stem for mark in marks] != [f"{run_id}-running"]:
+        return
+    (row,) = _read(marks[0], RUNS.names).to_pylist()
+    times = [
+        recorded_at
+        for file in workspace.results.glob(f"trials/{run_id}-*.parquet")
+        for recorded_at in _read(file, ["recorded_at"])["recorded_at"].to_pylist()
+    ]
+    outcome = {
+        "status": "crashed",
+        "error": "The process was killed, or could not write to the workspace.",
+        "ended_at": max(times, default=row["started_at"]),
+        "new_trials": len(times),
+    }
+    _mark(workspace, row | outcome)
+
+
+def _read(path: Path, columns: list[str]) -> pa.Table:
+    with pq.ParquetFile(path) as file:
+        return file.read(columns)
+
+
+def _mark(workspace: Workspace, row: dict[str, Any]) -> None:
+    name = f"runs/{row['run_id']}-{row['status']}.parquet"
+    _publish(workspace, pa.Table.from_pylist([row], schema=RUNS), name)
+
+
+def _publish(workspace: Workspace, table: pa.Table, name: str) -> None:
+    with workspace.staging() as scratch:
+        with (scratch / "part").open("wb") as file:
+            pq.write_table(table, file, compression="zstd")
+        publish(scratch / "part", workspace.results / name)
 
 
 def _filled(table: pa.Table, **values: object) -> pa.Table:

@@ -32,10 +32,10 @@ order by dataset, dataset_version, test_version, learner, learner_version, param
 """
 
 
-def definitions(workspace: Workspace) -> list[str]:
+def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     """The statements that make every view, in order."""
     root = workspace.root
-    folder = _text(str(root / "datasets") + "/")
+    folder = text(str(root / "datasets") + "/")
     views = {
         "datasets": f"""select *, {folder} || version || '/rows.parquet' as parquet
             from {_files(root, "datasets/*/dataset.parquet")}""",
@@ -47,30 +47,43 @@ def definitions(workspace: Workspace) -> list[str]:
             dataset, dataset_version, learner from trials""",
         "summary": _SUMMARY.format(trials="trials"),
         "concepts": f"""select * exclude (folder, fingerprint),
-            {_text(str(root) + "/")} || folder || '/concept.parquet' as parquet
+            {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
             from {_files(root, "concepts/*/*/about.parquet")}""",
     }
-    return [f"create or replace view {name} as {query}" for name, query in views.items()]
+    return [_create(view, query, lazy) for view, query in views.items()]
 
 
-def row_definitions(workspace: Workspace) -> list[str]:
-    """The statements that make `data.NAME`: the rows of every version of each data set."""
+def row_definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
+    """The statements that make `data.NAME`: the rows of every version of each data set.
+
+    A glob finds the versions, so that a client which is left open sees new ones.
+    """
+    queries = defaultdict(list)
     with opened() as connection:
-        named = connection.sql(
-            f"select name, version from {_files(workspace.root, 'datasets/*/dataset.parquet')} "
-            "order by all"
-        ).fetchall()
-    versions = defaultdict(list)
-    for name, version in named:
-        rows = _files(workspace.root, f"datasets/{version}/rows.parquet")
-        # To DuckDB, names that differ only in case are one name.
-        versions[name.encode().lower().decode()].append(
-            f"select * from (select {_text(version)} as dataset_version, * from {rows})"
-        )
+        for ending, version in families(workspace).items():
+            about = _files(workspace.root, f"datasets/{version}/dataset.parquet")
+            [(called,)] = connection.sql(f"select name from {about}").fetchall()
+            # A data set's column names are never blank, so this one is free.
+            rows = _files(workspace.root, f"datasets/*{ending}/rows.parquet", ", filename = ' '")
+            # To DuckDB, names that differ only in case are one name.
+            queries[called.encode().lower().decode()].append(
+                f"""select * from (select split_part(" ", '/', -2) as dataset_version,
+                    * exclude (" ") from {rows})"""
+            )
     return ["create schema if not exists data"] + [
-        f"create or replace view data.{_name(name)} as {' union all by name '.join(queries)}"
-        for name, queries in versions.items()
+        _create(f"data.{name(called)}", " union all by name ".join(parts), lazy)
+        for called, parts in queries.items()
     ]
+
+
+def versions(workspace: Workspace) -> list[str]:
+    """Every version of every data set."""
+    return sorted(path.name for path in workspace.root.glob("datasets/[0-9a-f]*"))
+
+
+def families(workspace: Workspace) -> dict[str, str]:
+    """One version of each data set, under the ending that its name gives all of its versions."""
+    return dict(sorted((version[-8:], version) for version in versions(workspace)))
 
 
 @contextmanager
@@ -79,7 +92,7 @@ def connect(workspace: Workspace) -> Iterator[duckdb.DuckDBPyConnection]:
     workspace.check_format()
     with opened() as connection:
         if workspace.format_file.exists():
-            for statement in definitions(workspace) + row_definitions(workspace):
+            for statement in definitions(workspace, lazy=True) + row_definitions(workspace, True):
                 connection.execute(statement)
         yield connection
 
@@ -110,10 +123,11 @@ def trial_ids_in(files: Collection[Path]) -> list[str]:
     """The IDs in these files of trials."""
     if not files:
         return []
-    listed = ", ".join(_text(_literally(file)) for file in files)
+    listed = ", ".join(text(_literally(file)) for file in files)
     with opened() as connection:
         query = f"select trial_id from read_parquet([{listed}], hive_partitioning = false)"
-        return [trial_id for (trial_id,) in connection.sql(query).fetchall()]
+        ids: list[str] = connection.sql(query).to_arrow_table()["trial_id"].to_pylist()
+    return ids
 
 
 @contextmanager
@@ -131,20 +145,27 @@ def opened(database: Path | str = ":memory:", **config: str) -> Iterator[duckdb.
         raise
 
 
-def _files(folder: Path, pattern: str) -> str:
+def _create(view: str, query: str, lazy: bool) -> str:
+    # Binding reads every file's footer, so a lazy view waits to be used. DuckDB 1.x has none.
+    return f"create or replace view {view} {'with (defer_binding)' * lazy} as {query}"
+
+
+def _files(folder: Path, pattern: str, options: str = "") -> str:
     # By name, or a column that only newer files have would vanish. Without hive partitioning,
     # or a folder called `a=b` would add a column.
-    path = _text(f"{_literally(folder)}/{pattern}")
-    return f"read_parquet({path}, union_by_name = true, hive_partitioning = false)"
+    path = text(f"{_literally(folder)}/{pattern}")
+    return f"read_parquet({path}, union_by_name = true, hive_partitioning = false{options})"
 
 
 def _literally(path: Path) -> str:
     return glob.escape(path.as_posix())
 
 
-def _text(value: str) -> str:
+def text(value: str) -> str:
+    """A string as SQL."""
     return "'" + value.replace("'", "''") + "'"
 
 
-def _name(value: str) -> str:
+def name(value: str) -> str:
+    """An identifier as SQL."""
     return '"' + value.replace('"', '""') + '"'

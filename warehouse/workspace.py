@@ -1,15 +1,17 @@
 """The folder that holds all state, and the one way that files enter it."""
 
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ibl_core.errors import InputError
+from warehouse import claims
 
 FORMAT_VERSION = 1
+_SCRATCH = ".ibl-scratch-"
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,25 @@ class Workspace:
     def staging(self) -> Iterator[Path]:
         """A scratch folder on the workspace's file system, removed on the way out."""
         nearest = next(folder for folder in (self.root, *self.root.parents) if folder.is_dir())
-        with tempfile.TemporaryDirectory(prefix=".ibl-staging-", dir=nearest) as scratch:
-            yield Path(scratch)
+        scratch = nearest / f"{_SCRATCH}{os.urandom(8).hex()}"
+        with claims.claim(scratch.with_suffix(".claim")):
+            try:
+                scratch.mkdir(mode=0o700)
+                yield scratch
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+                scratch.with_suffix(".claim").unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Remove the scratch folders of dead processes, also from before the workspace existed."""
+        for folder in (self.root, self.root.parent):
+            for left in claims.abandoned(folder.glob(f"{_SCRATCH}*.claim")):
+                shutil.rmtree(left.with_suffix(""), ignore_errors=True)
+
+    @property
+    def run_claims(self) -> Path:
+        """The folder with a claim for each run whose end is not recorded."""
+        return self.results / "running"
 
 
 def publish(staged: Path, final: Path) -> None:

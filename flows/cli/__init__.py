@@ -15,7 +15,9 @@ COMMANDS = {
     "condense": "Shrink a training set, say what that costs, and save the concept.",
     "predict": "Classify a file's rows with a concept.",
     "concept": "Show a concept, or save it under a name or as a file.",
+    "serve": "Run an experiment on its schedule, until stopped.",
     "sql": "Query the results.",
+    "export": "Write the results as one self-contained DuckDB file.",
     "generate": "Write rows of a generated domain.",
 }
 

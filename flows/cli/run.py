@@ -14,6 +14,10 @@ from ibl_core.registry import LEARNERS
 from warehouse.reading.options import ReadOptions
 from warehouse.workspace import Workspace
 
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers."
+)
+
 
 @click.command()
 @click.argument("what", metavar="demo|paper|FILE.toml|DATA")
@@ -29,6 +33,7 @@ from warehouse.workspace import Workspace
 @click.option("--folds", type=int, help="Cross-validate DATA, in place of random 70/30 splits.")
 @click.option("--test", metavar="FILE", help="Train on all of DATA and test on this file.")
 @click.option("--direct", is_flag=True, help="Run the same steps without Prefect.")
+@scheduler_option
 @reading_options
 @pass_workspace
 def run(
@@ -40,6 +45,7 @@ def run(
     folds: int | None,
     test: str | None,
     direct: bool,
+    scheduler: str | None,
     options: ReadOptions,
 ) -> None:
     """Run an experiment, record its trials and print the summary.
@@ -53,12 +59,14 @@ def run(
       ibl run customers.csv --target churned --learner ib3 --folds 10
       ibl run nightly.toml --direct
     """
+    if direct and scheduler:
+        raise click.UsageError("--scheduler needs Prefect, so it does not go with --direct.")
     about_data = options.model_dump(exclude_defaults=True)
     about_data |= _given(test_file=test, protocol=None if folds is None else {"folds": folds})
     experiment = _experiment(what, about_data, workspace)
     changes = _given(trials=trials, seed=seed, learners=_chosen(learners, experiment) or None)
     experiment = experiments.validated(Experiment, {**dict(experiment), **changes})
-    _run(experiment, workspace, direct)
+    _run(experiment, workspace, direct, scheduler)
 
 
 def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> Experiment:
@@ -70,7 +78,7 @@ def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> 
         if about_data:
             raise InputError(
                 f"{what} is an experiment, which itself says how its data are read and split. "
-                "Of the options, only --learner, --trials, --seed and --direct apply to it."
+                "Of the options, only --learner, --trials, --seed, --direct and --scheduler apply."
             )
         return experiments.load(file)
     if not path.is_file() and datasets.latest(workspace, what):
@@ -95,13 +103,16 @@ def _given(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _run(experiment: Experiment, workspace: Workspace, direct: bool) -> None:
+def _run(experiment: Experiment, workspace: Workspace, direct: bool, scheduler: str | None) -> None:
     from flows.cli.summary import print_outcome
     from flows.orchestrated import run_as_flow
     from flows.steps import IncompleteError, execute
 
     try:
-        outcome = (execute if direct else run_as_flow)(experiment, workspace)
+        if direct:
+            outcome = execute(experiment, workspace)
+        else:
+            outcome = run_as_flow(experiment, workspace, scheduler)
     except IncompleteError as error:
         if error.outcome:
             print_outcome(error.outcome, workspace)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Set
 from functools import cache
 from typing import Any
 
@@ -18,38 +19,37 @@ def print_outcome(outcome: Outcome, workspace: Workspace) -> None:
         note_decisions(ready.dataset)
         if ready.test:
             note_decisions(ready.test)
-    recorded = sum(cell.summary["trials"] for cell in outcome.cells) - outcome.computed
-    note(f"Ran {outcome.computed:,} trials; {recorded:,} were recorded already.")
+    note(str(outcome))
     note(f"Query them with `ibl sql`, or open {workspace.database}")
     note("")
+    if not outcome.cells:
+        return
     shared = set.intersection(*(set(_settings(cell)) for cell in outcome.cells))
     if shared:
         say(f"All with {' '.join(sorted(shared))}")
-    _print_summary(outcome.cells, shared)
+    rows = summary_table(outcome.cells, shared)
+    columns = list(rows[0])
+    print_table(columns, [list(row.values()) for row in rows], right=columns[2:])
     if any(cell.published for cell in outcome.cells):
         say()
         _print_beside_published(outcome.cells, shared)
 
 
-def _print_summary(cells: list[Cell], shared: set[str]) -> None:
+def summary_table(cells: list[Cell], shared: Set[str] = frozenset()) -> list[dict[str, Any]]:
+    """A row for each cell, as it is shown. The `shared` settings are left out."""
     split_twice = _split_twice(cells)
-    columns = ["trials", "accuracy %", "balanced %", "storage %", "rows kept"]
-    print_table(
-        ["dataset", "learner", *columns],
-        [
-            [
-                _dataset(cell, split_twice),
-                _learner(cell, shared),
-                cell.summary["trials"],
-                _with_error(cell.summary, "accuracy"),
-                _decimal(cell.summary["balanced_accuracy"], 100),
-                _with_error(cell.summary, "storage"),
-                _decimal(cell.summary["n_retained"]),
-            ]
-            for cell in cells
-        ],
-        right=columns,
-    )
+    return [
+        {
+            "dataset": _dataset(cell, split_twice),
+            "learner": _learner(cell, shared),
+            "trials": cell.summary["trials"],
+            "accuracy %": _with_error(cell.summary, "accuracy"),
+            "balanced %": _decimal(cell.summary["balanced_accuracy"], 100),
+            "storage %": _with_error(cell.summary, "storage"),
+            "rows kept": _decimal(cell.summary["n_retained"]),
+        }
+        for cell in cells
+    ]
 
 
 def _print_beside_published(cells: list[Cell], shared: set[str]) -> None:
@@ -96,7 +96,7 @@ def _defaults(learner: str) -> Any:
     return json.loads(params_json(learner, {}))
 
 
-def _learner(cell: Cell, shared: set[str]) -> str:
+def _learner(cell: Cell, shared: Set[str]) -> str:
     return " ".join([cell.summary["learner"], *(s for s in _settings(cell) if s not in shared)])
 
 

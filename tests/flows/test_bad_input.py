@@ -61,8 +61,9 @@ def test_bad_data(refused, tmp_path, content, options, named):
         ("learners = [{ name = 'ib3', params = { z = 1 } }]", "", "no parameter 'z'"),
         ("learners = [{ name = 'ib3', params = { z_drop = [1, -1] } }]", "", "z_drop"),
         ("trials = 900_000", "", "limit is 1,000,000"),
-        ("", "[[datasets]]\npath = 'absent.csv'", "absent.csv"),
-        ("", "[[datasets]]\npath = 'pets.csv'\ntarget = 'coat'", "Two data sets are called"),
+        ("schedule = { interval = 'daily' }", "", "schedule.interval: give a number of seconds"),
+        ("schedule = { interval = 5, cron = '* * * * *' }", "", "either cron or interval"),
+        ("schedule = { interval = 5, timezone = 'Europe/Berln' }", "", "'Europe/Berlin'"),
     ],
 )
 def test_bad_experiment(refused, experiment, top, dataset, named):

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from flows import steps, trials
+from flows import batches, trials
 from ibl_core import IB3
 
 PETS = ("run", "pets.csv", "--target", "kind", "--direct")
@@ -119,14 +119,16 @@ def test_an_ingested_data_set_runs_by_name_with_any_target(ibl, pets, query):
     ("accident", "status"), [(KeyboardInterrupt(), "interrupted"), (OSError("disk"), "failed")]
 )
 def test_a_stopped_run_keeps_its_finished_trials(ibl, pets, query, monkeypatch, accident, status):
-    def stop_at_the_third_split(workspace, batch):
-        if batch[0].repetition == 2:
+    fit = trials.fit
+
+    def stop_at_the_third_split(workspace, trial):
+        if trial.repetition == 2:
             raise accident
-        return trials.run_trials(workspace, batch)
+        return fit(workspace, trial)
 
     with monkeypatch.context() as patch:
-        patch.setattr(steps, "_BATCH_TRIALS", 3)
-        patch.setattr(steps, "run_trials", stop_at_the_third_split)
+        patch.setattr(batches, "_BATCH_TRIALS", 3)
+        patch.setattr(trials, "fit", stop_at_the_third_split)
         ibl(*PETS, succeeds=False)
     assert query("select status, new_trials from runs") == [{"status": status, "new_trials": 6}]
     assert "Ran 24 trials" in ibl(*PETS).stderr

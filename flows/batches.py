@@ -1,0 +1,93 @@
+"""Batches of trials: the unit of work that a task, a core or a cluster's worker takes."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from flows import trials
+from flows.sources import Ready
+from flows.trials import Trial
+from ibl_core.errors import InputError
+from warehouse import results
+from warehouse.workspace import Workspace
+
+# This much is about a second's work.
+_BATCH_ROWS = 200_000
+_BATCH_TRIALS = 300
+
+
+class Batch:
+    """Trials of one data set, each on `rows` rows. The whole data set has `cells` values.
+
+    Not a dataclass, or Prefect and Dask would search every field of every trial for futures.
+    """
+
+    def __init__(
+        self, workspace: Workspace, dataset: str, trials: list[Trial], rows: int, cells: int
+    ) -> None:
+        self.workspace, self.dataset, self.trials = workspace, dataset, trials
+        self.rows, self.cells = rows, cells
+
+    def __str__(self) -> str:
+        learners = ", ".join(dict.fromkeys(trial.learner for trial in self.trials))
+        first, last = self.trials[0].repetition, self.trials[-1].repetition
+        repetitions = f"repetition {first}" if first == last else f"repetitions {first}–{last}"
+        return f"{self.dataset}: {learners}, {repetitions}"
+
+    @property
+    def is_large(self) -> bool:
+        """Whether one trial fills a batch."""
+        return 2 * self.rows > _BATCH_ROWS
+
+    def failed(self, error: Exception) -> "Done":
+        """The result when the batch as a whole could not be run."""
+        return Done(len(self.trials), results.trial_table([]), {self.dataset: reason(error)})
+
+
+@dataclass(frozen=True)
+class Done:
+    """The rows of the trials that succeeded, and a reason for each learner that did not."""
+
+    attempted: int
+    rows: pa.Table
+    failures: dict[str, str]
+
+
+Compute = Callable[[Batch], Done]
+
+
+def batches_of(
+    workspace: Workspace, plan: Iterable[tuple[Ready, list[Trial]]], recorded: Set[str]
+) -> Iterator[Batch]:
+    """The planned trials that are not recorded, each once."""
+    taken: set[str] = set()
+    for ready, planned in plan:
+        new = [trial for trial in planned if trial.id not in recorded and trial.id not in taken]
+        taken.update(trial.id for trial in new)
+        test_rows = ready.test.rows if ready.test else 0
+        rows = ready.protocol.rows_used(ready.dataset.rows) + test_rows
+        cells = (ready.dataset.rows + test_rows) * len(ready.dataset.used)
+        size = min(max(_BATCH_ROWS // rows, 1), _BATCH_TRIALS)
+        for start in range(0, len(new), size):
+            yield Batch(workspace, ready.dataset.name, new[start : start + size], rows, cells)
+
+
+def compute(batch: Batch) -> Done:
+    """Run a batch in this process. It writes nothing, so it is safe to repeat."""
+    rows, failures = [], {}
+    for trial in batch.trials:
+        try:
+            rows.append(trials.measure(trial, trials.fit(batch.workspace, trial)))
+        except OSError:
+            raise  # No fault of the learner's, and worth another try.
+        except Exception as error:
+            failures[f"{trial.learner} on {batch.dataset}"] = reason(error)
+    return Done(len(batch.trials), results.trial_table(rows), failures)
+
+
+def reason(error: Exception) -> str:
+    """An error as a line of a run's record."""
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -1,0 +1,109 @@
+"""`ibl serve`, from an installed wheel, on a real Prefect server."""
+
+import os
+import signal
+import sys
+import sysconfig
+import venv
+from itertools import pairwise
+from pathlib import Path
+
+import httpx
+import pytest
+
+ENDED = "from runs where status != 'running' order by started_at"
+
+
+@pytest.fixture(scope="session")
+def wheel_ibl(uv, tmp_path_factory):
+    """The command in a new environment, which has our wheel and borrows the libraries."""
+    home = tmp_path_factory.mktemp("wheel")
+    uv("build", "--wheel", "--python", sys.executable, "-o", home, Path(__file__).parents[2])
+    venv.create(home / "env", symlinks=True)
+    uv("pip", "install", "--no-deps", "--python", home / "env/bin/python", *home.glob("*.whl"))
+    (packages,) = home.glob("env/lib/*/site-packages")
+    # The .pth files in there are not read, so the checkout stays out of sight.
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    return home / "env/bin/ibl"
+
+
+class Serving:
+    """An `ibl serve` process, and its server's API."""
+
+    def __init__(self, process):
+        self.process = process
+        lines = [process.stdout.readline() for _ in range(2)]
+        assert all(lines), process.communicate()
+        self.ui, self.api = (line.split()[-1] for line in lines)
+
+    def list(self, kind):
+        response = httpx.post(f"{self.api}/{kind}/filter", json={}, timeout=120, trust_env=False)
+        return response.raise_for_status().json()
+
+
+def test_a_schedule_fires_again_and_takes_up_appended_rows(
+    wheel_ibl, processes, experiment, pets, query, wait_for, workspace, tmp_path
+):
+    (tmp_path / "flows.py").write_text("raise SystemExit('the user’s own flows.py was imported')")
+    file = experiment("trials = 2\nschedule = { interval = '3s', timezone = 'Asia/Tokyo' }")
+    home = {"PREFECT_HOME": str(tmp_path / "prefect")}
+    serving = Serving(processes.start(wheel_ibl, "serve", file.name, "--port", 0, **home))
+
+    def runs_with_new_trials(count):
+        def reached():
+            processes.alive()
+            if not any(workspace.results.glob("runs/*-completed.parquet")):
+                return False
+            return sum(run["new_trials"] > 0 for run in query(ENDED)) == count
+
+        wait_for(reached, serving.process, seconds=600, pause=0.5)
+
+    runs_with_new_trials(1)
+    with pets.open("a") as growing:
+        growing.write("3.5,long,cat\n")
+    second = processes.start(wheel_ibl, "serve", file.name, "--port", 0, **home)
+    runs_with_new_trials(2)
+
+    assert "being served already" in second.communicate(timeout=120)[1]
+    assert serving.ui.startswith("http://127.0.0.1:")
+    page = httpx.get(serving.ui, follow_redirects=True, timeout=120, trust_env=False)
+    assert "<html" in page.raise_for_status().text
+    assert serving.list("deployments")[0]["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
+    names = {"ingest pets.csv", "pets: ib1, ib2, ib3, repetitions 0–1"}
+    wait_for(lambda: names <= {task["name"] for task in serving.list("task_runs")}, pause=0.5)
+    assert "accuracy %" in serving.list("artifacts")[0]["data"]
+
+    os.killpg(serving.process.pid, signal.SIGINT)
+    _, err = serving.process.communicate(timeout=120)
+    assert "Traceback" not in err
+    wait_for(lambda: not processes.alive(), seconds=60)
+    runs = query("from runs order by started_at")
+    assert [run["new_trials"] for run in runs if run["new_trials"]] == [6, 6]
+    assert all(one["ended_at"] < following["started_at"] for one, following in pairwise(runs))
+    assert query("select rows from datasets order by rows") == [{"rows": 120}, {"rows": 121}]
+
+
+def test_killed_during_a_run_it_leaves_nothing_and_serves_again(
+    ibl_process, processes, experiment, pets, query, wait_for, workspace, tmp_path
+):
+    experiment("trials = 100_000\nschedule = { interval = 2 }")
+    home = {"PREFECT_HOME": str(tmp_path / "prefect")}
+    first = ibl_process("serve", "study.toml", "--port", 0, **home)
+    wait_for(lambda: list(workspace.results.glob("runs/*-running.parquet")), first)
+    assert len(processes.alive()) > 1
+    first.kill()
+    wait_for(lambda: not processes.alive(), seconds=60)
+
+    pets.unlink()
+    again = ibl_process("serve", "study.toml", "--port", 0, **home)
+    wait_for(lambda: list(workspace.results.glob("runs/*-failed.parquet")), again)
+    processes.alive()
+    again.terminate()
+    _, err = again.communicate(timeout=120)
+
+    assert (again.returncode, "Traceback" in err) == (0, False), err
+    assert "A run would fail now" in err
+    wait_for(lambda: not processes.alive(), seconds=60)
+    crashed, failed, *_ = query(ENDED)
+    assert (crashed["status"], failed["status"]) == ("crashed", "failed")
+    assert "pets.csv" in failed["error"]

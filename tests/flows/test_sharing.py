@@ -1,0 +1,91 @@
+"""Trials on several cores, and on a Dask cluster."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from flows import batches, cores, worker
+
+RESULTS = "select trial_id, accuracy, retained_ids from trials order by trial_id"
+PETS = ("run", "pets.csv", "--target", "kind")
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_local_worker_changes_no_result_even_if_it_dies(
+    ibl, pets, query, monkeypatch, wait_for, tmp_path, dies
+):
+    (tmp_path / "flows.py").write_text("raise SystemExit('the user’s own flows.py was imported')")
+    ibl(*PETS, "--direct", "--workspace", "alone")
+    started, delegated = [], []
+
+    class Watched(worker.Worker):
+        def __init__(self, threads):
+            super().__init__(threads)
+            started.append(self)
+
+        def compute(self, batch):
+            delegated.append(batch)
+            if dies:
+                self.kill()
+            return super().compute(batch)
+
+    def leave_the_worker_some(batch):
+        wait_for(lambda: delegated or not started)
+        return batches.compute(batch)
+
+    monkeypatch.setattr(batches, "_BATCH_TRIALS", 3)
+    monkeypatch.setattr(cores, "WORTH_SHARING_SECONDS", 0)
+    monkeypatch.setattr(cores, "_BUSY_SHARE", 1000)
+    monkeypatch.setattr(cores, "_cores", lambda: 2)
+    monkeypatch.setattr(cores, "Worker", Watched)
+    monkeypatch.setattr(cores, "compute", leave_the_worker_some)
+    assert "Ran 30 trials" in ibl(*PETS, "--direct").stderr
+
+    assert delegated
+    assert query(RESULTS) == query(RESULTS, "--workspace", "alone")
+    assert [one._process.returncode for one in started] == [-9]
+
+
+def test_a_worker_dies_with_its_killed_parent(processes, wait_for):
+    script = "from flows.worker import Worker; import time; w = Worker(1); time.sleep(600)"
+    parent = processes.start(sys.executable, "-c", script)
+    wait_for(lambda: len(processes.alive()) == 2, parent)
+    parent.kill()
+    wait_for(lambda: not processes.alive(), seconds=60)
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_trials(
+    ibl, ibl_process, processes, pets, query, wait_for, tmp_path
+):
+    distributed = pytest.importorskip("distributed")
+    dask = Path(sys.executable).with_name("dask")
+    private = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    private += ("--scheduler-file", "scheduler.json")
+    quiet = {"DASK_LOGGING__DISTRIBUTED": "error", "DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
+    quiet["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # Nobody reads their pipes.
+    scheduler = processes.start(dask, "scheduler", *private, "--port", 0, **quiet)
+    workers = {
+        name: processes.start(
+            dask, "worker", *private, "--no-nanny", "--nthreads", 1, "--name", name, **quiet
+        )
+        for name in ("a", "b")
+    }
+    found = tmp_path / "scheduler.json"
+    wait_for(lambda: found.exists() and found.read_text().endswith("}"), scheduler)
+    address = json.loads(found.read_text())["address"]
+    run = (*PETS, "--trials", 600)
+
+    with distributed.Client(address, set_as_default=False, timeout=120) as client:
+        client.wait_for_workers(2, timeout=300)
+        flow = ibl_process(*run, "--scheduler", address)
+        busy = wait_for(lambda: [at for at, keys in client.processing().items() if keys], flow)
+        workers[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
+        _, err = flow.communicate(timeout=300)
+        assert len(client.nthreads()) == 1
+
+    assert flow.returncode == 0, err
+    ibl(*run, "--direct", "--workspace", "direct")
+    assert len(query(RESULTS)) == 1800
+    assert query(RESULTS) == query(RESULTS, "--workspace", "direct")

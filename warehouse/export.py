@@ -1,0 +1,59 @@
+"""A workspace as one DuckDB file of real tables, which needs nothing beside it."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import duckdb
+
+from ibl_core.errors import InputError
+from warehouse import views
+from warehouse.workspace import Workspace, publish
+
+
+def export(workspace: Workspace, path: Path, force: bool = False) -> dict[str, int]:
+    """Write every view as a table, whole or not at all. Returns each table's number of rows."""
+    final = Path(os.path.realpath(path))
+    if not workspace.format_file.exists():
+        raise InputError(f"There are no results in {workspace.root}. Try --workspace.")
+    if final == workspace.database:
+        raise InputError(f"Cannot write {path}: it holds the workspace's views.")
+    if not final.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if final.exists() and not final.is_file():
+        raise InputError(f"Cannot write {path}: it is not a file.")
+    if final.exists() and not force:
+        raise InputError(f"{path} exists. Give another name, or replace it with --force.")
+    with tempfile.TemporaryDirectory(prefix=".ibl-staging-", dir=final.parent) as scratch:
+        staged = Path(scratch, "export.duckdb")
+        try:
+            counts = _copy(workspace, staged)
+        except duckdb.Error as error:
+            raise InputError(f"Cannot write {path}: {error}") from error
+        # DuckDB would replay the old file's log into the new one.
+        final.with_name(f"{final.name}.wal").unlink(missing_ok=True)
+        publish(staged, final)
+    return counts
+
+
+def _copy(workspace: Workspace, file: Path) -> dict[str, int]:
+    # No trial is committed under the lock, so `trials`, `retained` and `summary` agree.
+    with workspace.lock(), views.connect(workspace) as connection:
+        listed = connection.sql(
+            "select schema_name, view_name from duckdb_views() where not internal "
+            "order by schema_name desc, view_name"
+        ).fetchall()
+        attached = views.text(str(file))
+        connection.execute(f"attach {attached} as export (storage_version 'v1.0.0')")
+        connection.execute("create schema export.data")
+        counts = {}
+        for schema, view in listed:
+            name = f"{schema}.{views.name(view)}"
+            # A path into the workspace means nothing elsewhere.
+            columns = "columns(lambda c: c != 'parquet')" if schema == "main" else "*"
+            query = f"create table export.{name} as select {columns} from memory.{name}"
+            [(counts[f"{schema}.{view}".removeprefix("main.")],)] = connection.execute(
+                query
+            ).fetchall()
+        connection.execute("checkpoint export")
+    return counts
