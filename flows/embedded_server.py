@@ -6,6 +6,7 @@ as the run, and Prefect is imported once instead of twice.
 """
 
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -46,9 +47,12 @@ def embedded_server(full: bool = False, port: int | None = 0) -> Iterator[None]:
         try:
             # Two first starts at once would race on the migrations of Prefect's database.
             with FileLock(home / "iblearn-start.lock"):
+                import_path = list(sys.path)
                 thread.start()
                 while thread.is_alive() and not server.started:
                     time.sleep(0.02)
+                # The migrations put the current folder first, and with it a user's own `flows.py`.
+                sys.path[:] = import_path
             if not server.started:
                 raise OSError(f"Prefect's embedded server cannot start in {home}.")
             with temporary_settings({PREFECT_API_URL: f"{url}/api", PREFECT_UI_URL: url}):

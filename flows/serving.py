@@ -3,10 +3,12 @@
 import asyncio
 import re
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from multiprocessing import resource_tracker
 from pathlib import Path
 from uuid import UUID
 
@@ -75,12 +77,24 @@ def serve(
         await _free_the_slot(deployment)
         settings = get_current_settings()
         announce(Served(f"{served_flow.name}/{name}", schedule, settings.ui_url, settings.api.url))
+        _keep_ctrl_c_from_runs()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, runner.handle_sigterm)
         await runner.start()
 
     # Until the runner takes the signal over.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _alone(name), prefect_server(full=True, port=port):
         asyncio.run(run())
+
+
+def _keep_ctrl_c_from_runs() -> None:
+    """Leave it to the runner to stop its runs. One that is still starting would print a traceback.
+
+    They inherit the signals that this thread blocks, so another thread receives Ctrl-C for us.
+    """
+    resource_tracker.ensure_running()  # Starting it later would lift the block.
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def _schedule(spec: ScheduleSpec) -> Schedule:

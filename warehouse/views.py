@@ -45,7 +45,7 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
         "trials": f"select * from {_files(workspace.results, 'trials/*.parquet')}",
         "retained": """select trial_id, unnest(retained_ids) as row_id,
             dataset, dataset_version, learner from trials""",
-        "summary": _SUMMARY.format(trials="trials"),
+        "summary": _SUMMARY.format(trials=_summarised(workspace)),
         "concepts": f"""select * exclude (folder, fingerprint),
             {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
             from {_files(root, "concepts/*/*/about.parquet")}""",
@@ -101,7 +101,7 @@ def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> list[dict[st
     """The rows that the `summary` view would have if only these trials were recorded."""
     import pyarrow as pa
 
-    trials = _files(workspace.results, "trials/*.parquet")
+    trials = _summarised(workspace)
     with opened() as connection:
         connection.register("wanted", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
         query = _SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
@@ -155,6 +155,13 @@ def _files(folder: Path, pattern: str, options: str = "") -> str:
     # or a folder called `a=b` would add a column.
     path = text(f"{_literally(folder)}/{pattern}")
     return f"read_parquet({path}, union_by_name = true, hive_partitioning = false{options})"
+
+
+def _summarised(workspace: Workspace) -> str:
+    # Uniting the files by name would double the time. So the summary may use only the columns
+    # that every file has, and one more column in it means a new format version.
+    path = text(f"{_literally(workspace.results)}/trials/*.parquet")
+    return f"read_parquet({path}, hive_partitioning = false)"
 
 
 def _literally(path: Path) -> str:

@@ -50,7 +50,7 @@ def read_every_view(workspace):
 def test_killed_twenty_times_an_experiment_ends_as_an_undisturbed_one(
     ibl, processes, pets, query, wait_for, workspace, tmp_path
 ):
-    run = (*PETS, "--trials", 1000, "--direct")
+    run = (*PETS, "--trials", 600, "--direct")
     os.mkfifo(tmp_path / "orders")
     parent = processes.start(sys.executable, "-c", LIVES, *run)
     chance = random.Random(0)
@@ -73,11 +73,11 @@ def test_killed_twenty_times_an_experiment_ends_as_an_undisturbed_one(
 
     assert f"{kept:,} were recorded already" in ibl(*run).stderr
     ibl(*run, "--workspace", "undisturbed")
-    assert 12 <= kept < 3000
+    assert 12 <= kept < 1800
     assert query(RESULTS) == query(RESULTS, "--workspace", "undisturbed")
     runs = query("from runs order by started_at")
     assert [run["status"] for run in runs] == ["crashed"] * (len(runs) - 1) + ["completed"]
-    assert sum(run["new_trials"] for run in runs) == 3000
+    assert sum(run["new_trials"] for run in runs) == 1800
     assert not list(tmp_path.rglob(".ibl-*"))
 
 

@@ -75,7 +75,7 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
 
     os.killpg(serving.process.pid, signal.SIGINT)
     _, err = serving.process.communicate(timeout=120)
-    assert "Traceback" not in err
+    assert (serving.process.returncode, "Traceback" in err) == (0, False), err
     wait_for(lambda: not processes.alive(), seconds=60)
     runs = query("from runs order by started_at")
     assert [run["new_trials"] for run in runs if run["new_trials"]] == [6, 6]
