@@ -17,8 +17,9 @@ from warehouse.concepts.description import is_concept_file
 from warehouse.datasets import Attribute, Dataset
 from warehouse.reading import files
 from warehouse.reading.decisions import FORMAT, Reading
+from warehouse.reading.names import position_of
 from warehouse.reading.options import ReadOptions
-from warehouse.reading.sources import has_columns
+from warehouse.reading.sources import columns_of
 from warehouse.reading.table import read_into
 from warehouse.workspace import Workspace
 
@@ -97,16 +98,20 @@ class _Request:
 
     def continuing(self, earlier: Dataset, options: ReadOptions) -> Staged | None:
         """Tomorrow's file, read like today's. None if it only shares the name."""
-        options = options.over(earlier.reading.options)
-        if earlier.content_hash == self.content_hash:
-            if options == earlier.reading.options:
-                return Staged(self.workspace, earlier, reused=True)
-        elif not has_columns(self.given[0], options, earlier.reading):
-            return None
-        same_target = options.target == earlier.reading.options.target
-        return self.found(options) or self.read(
-            options, earlier=earlier.reading if same_target else None
-        )
+        before = earlier.reading
+        kept = before.options
+        if earlier.content_hash != self.content_hash:
+            names = columns_of(self.given[0], options.over(kept), before)
+            if names != before.names:
+                if not (before.header and set(names) >= set(before.names)):
+                    return None
+                kept = _by_name(before)
+        elif options.over(kept) == kept:
+            return Staged(self.workspace, earlier, reused=True)
+        options = options.over(kept)
+        # Another target or missing token calls for fresh decisions.
+        stands = (options.target, options.missing) == (kept.target, kept.missing)
+        return self.found(options) or self.read(options, earlier=before if stands else None)
 
     def found(self, options: ReadOptions, like: Dataset | None = None) -> Staged | None:
         """The same content, read the same way. Under a new name it shares the stored files."""
@@ -176,6 +181,16 @@ def _concept_rows(given: list[files.File], scratch: Path) -> tuple[list[files.Fi
         raise InputError("A concept file is a data set by itself: give it without other files.")
     table, roles = columns.training_table(file.read(given[0].path))
     return [replace(files.of_table(table, scratch)[0], name=given[0].name)], roles
+
+
+def _by_name(reading: Reading) -> ReadOptions:
+    """The overrides with names for positions, which mean other columns once columns have moved."""
+    options, names = reading.options, reading.names
+    lists = {
+        key: tuple(names[position_of(column, names, "")] for column in getattr(options, key))
+        for key in ("numeric", "nominal", "ignore", "verbatim")
+    }
+    return options.model_copy(update={**lists, "target": reading.target})
 
 
 def _share(stored: Path, staged: Path) -> None:

@@ -73,7 +73,9 @@ def _details(column: Column) -> str:
         "" if column.kind == "ignored" else forms.get(column.form, shown or "text"),
         "decimal comma" if column.decimal == "," else "",
         f"in {column.unit}" if column.unit else "",
-        {"dmy": "day first", "mdy": "month first", None: ""}[column.date_order],
+        {"dmy": "day first", "mdy": "month first", "ymd": "year first", None: ""}[
+            column.date_order
+        ],
         f"missing is {' or '.join(column.missing_tokens)}" if column.missing_tokens else "",
     ]
     return "; ".join(filter(None, parts))

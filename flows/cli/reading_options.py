@@ -48,7 +48,9 @@ _FLAGS = [
     _columns("--names", "Names for all the columns."),
     click.option("--sheet", help="The sheet of a workbook, by name or position."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-    click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/03."
+    ),
     click.option(
         "--missing", multiple=True, metavar="TOKEN", help="One more way to write a missing value."
     ),

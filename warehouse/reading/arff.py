@@ -10,6 +10,7 @@ from warehouse.reading import limits
 from warehouse.reading.delimited import Blocks, Parser, sample_after
 from warehouse.reading.dialect import Dialect
 from warehouse.reading.layout import Layout
+from warehouse.reading.options import Order
 from warehouse.reading.raw import Declared, Source
 
 _COMMAS = Dialect(",", quotes="'\"", backslash=True)
@@ -66,6 +67,7 @@ def open_arff(file: str, blocks: Blocks) -> Source:
         declared=declared,
         target=names.index(outputs[0]) if len(outputs) == 1 and outputs[0] in names else None,
         decimal=".",
+        date_order=_date_order(types),
     )
 
 
@@ -85,6 +87,14 @@ def _declarations(types: list[str]) -> dict[int, Declared]:
         elif re.match("(?i)string", kind):
             declared[position] = Declared("text")
     return declared
+
+
+def _date_order(types: list[str]) -> Order | None:
+    """From patterns such as `date "dd/MM/yyyy"`, if they agree."""
+    orders: dict[str, Order] = {"d": "dmy", "M": "mdy", "y": "ymd"}
+    patterns = (re.match(r"(?i:date)\W+([dM]|y(?!yy))", kind) for kind in types)
+    found = {orders[match[1]] for match in patterns if match}
+    return found.pop() if len(found) == 1 else None
 
 
 def _zero(declared: Declared | None) -> str:

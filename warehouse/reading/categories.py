@@ -42,7 +42,7 @@ def merge(
 ) -> Categories:
     """Give each spelling a value: the `known` one that it matches, else its commonest spelling.
 
-    With `lenient`, a known value also matches when a full stop is added or left out.
+    With `lenient`, a known value also matches with or without a final full stop or leading zeros.
     """
     by_case = _uses_case([*known, *counts])
 
@@ -53,19 +53,21 @@ def merge(
         return re.sub(r"^(-?\d+)\.0*$", r"\1", folded) if "." in folded else folded
 
     chosen = {key(spelling): value for spelling, value in known.items()}
-    undotted = (
-        {spelling.rstrip("."): value for spelling, value in chosen.items()} if lenient else {}
-    )
+    loose = {_bare(spelling): value for spelling, value in chosen.items()} if lenient else {}
     merged = {}
     values = dict.fromkeys(known.values())
     for spelling in sorted(counts, key=counts.__getitem__, reverse=True):
         alike = key(spelling)
-        value = known.get(spelling) or chosen.get(alike) or undotted.get(alike.rstrip("."))
+        value = known.get(spelling) or chosen.get(alike) or loose.get(_bare(alike))
         value = value or chosen.setdefault(alike, unicodedata.normalize("NFC", spelling))
         values[value] = None
         if value != spelling:
             merged[spelling] = value
     return Categories(tuple(sorted(values)), dict(sorted(merged.items())))
+
+
+def _bare(key: str) -> str:
+    return re.sub(r"^0+(?=\d+$)", "", key.rstrip("."))
 
 
 def _is_letter_code(folded: str) -> bool:

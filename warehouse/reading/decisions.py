@@ -7,11 +7,15 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ibl_core.errors import InputError
-from warehouse.reading.options import ReadOptions
+from warehouse.reading.options import Order, ReadOptions
 
 FORMAT = 1
 ROW_ID = "row_id"
 LONE_FIELD = "a single field"
+# Lines that are set aside for these reasons cast no doubt on the dialect.
+SUBHEADER = "units or a second header, not a row"
+TOTALS = "a row of totals"
+FOOTNOTE = "a note under the table"
 
 Kind = Literal["numeric", "nominal", "ignored"]
 Form = Literal["integer", "number", "date", "datetime", "time", "text"]
@@ -29,7 +33,7 @@ class Column(BaseModel):
     reason: str = ""
     missing_tokens: tuple[str, ...] = ()
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Order | None = None
     unit: str = ""
     verbatim: bool = False
     categories: tuple[str, ...] = ()
@@ -46,6 +50,10 @@ class Reading(BaseModel):
     columns: tuple[Column, ...]
     target: str | None
     header: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
 
     @property
     def portable_options(self) -> ReadOptions:

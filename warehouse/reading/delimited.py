@@ -5,7 +5,7 @@ pyarrow parses a block in which each line is one well-formed row. Any other bloc
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -15,25 +15,34 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ibl_core.errors import InputError
-from warehouse.reading import limits, rewrites
-from warehouse.reading.decisions import LONE_FIELD, Rejected
+from warehouse.reading import footer, limits, orange, rewrites
+from warehouse.reading.decisions import LONE_FIELD, SUBHEADER, Rejected
 from warehouse.reading.dialect import COMMENT, NAMES, Dialect, records, sniff
 from warehouse.reading.formulas import unguard
-from warehouse.reading.layout import Layout, Row, find_layout
+from warehouse.reading.headers import Row
+from warehouse.reading.layout import Layout, find_layout
 from warehouse.reading.options import ReadOptions
-from warehouse.reading.raw import RawBatch, Source, positions
-from warehouse.reading.values import BLANKS, is_missing_token, looks_like_value
+from warehouse.reading.raw import Expected, RawBatch, Source, positions
+from warehouse.reading.values import BLANKS, is_word
 
 Blocks = Callable[[], Iterator[bytes]]
 
 _SAMPLE_LINES = 300
 _SAMPLE_BYTES = 200_000
 _FEWEST_SAMPLE_LINES = 12
-_TOTAL = re.compile(r"(grand |sub-?)?totals?( .{0,20})?:?|sum|summe|gesamt|average|mean", re.I)
+_NOT_A_TABLE = {
+    "JSON": r'\A\s*(\[\s*)?\{\s*"',
+    "XML or HTML": r"\A\s*<(\?xml|!doctype|html)",
+    "a PDF file": r"\A%PDF",
+    "a Git LFS pointer": r"\Aversion https://git",
+    "a script of SQL": r"\A(\s*+(--|/\*|set |use |pragma |begin|drop ).*+\n)*+"
+    r"\s*(create table|insert into) ",
+    "in LIBSVM's format": r"\A[-+.\d]+( +\d+:(?!\d\d\s)[-+.e\d]+){2}\s",
+}
 
 
 def open_delimited(
-    file: str, blocks: Blocks, options: ReadOptions, known: Collection[str], encoding: str
+    file: str, blocks: Blocks, options: ReadOptions, expected: Expected, encoding: str
 ) -> Source:
     skip, delimiter = options.skip or 0, options.delimiter
     sample = sample_after(blocks, skip)
@@ -41,12 +50,13 @@ def open_delimited(
         skip, delimiter, sample = skip + 1, delimiter or hint[1], sample[hint.end() :]
     if len(re.findall(r"[\x01-\x08\x0e-\x1a]", sample)) * 50 > len(sample) and not delimiter:
         raise InputError(f"{file} is not a table: it holds binary data.")
-    if re.match(
-        r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)|%PDF|version https://git', sample, re.I
-    ):
-        raise InputError(f"{file} is not a table: it starts with {sample.strip()[:30]!r}.")
-    if known and delimiter and delimiter not in sample:
+    for kind, pattern in _NOT_A_TABLE.items():
+        if re.match(pattern, sample, re.I):
+            raise InputError(f"{file} is not a table: it is {kind}. Export the data as CSV.")
+    if expected.names and delimiter and delimiter not in sample:
         delimiter = None
+    if not delimiter and _is_one_column_with_commas(file, sample, options):
+        delimiter = ";"
     dialect = sniff(sample, delimiter)
     if not delimiter and (rewrite := rewrites.needed(sample, dialect)):
         blocks = partial(rewrite.applied, blocks)
@@ -62,13 +72,18 @@ def open_delimited(
         for first, text, cells in zip(found.first, found.texts, trimmed.to_list(), strict=True)
     ]
     clues = [options.target or "", *options.numeric, *options.nominal, *options.ignore]
-    layout = find_layout(file, rows, options.header, known, clues)
+    clues += options.names
+    declaring = None if options.header is False else orange.find_header(rows)
+    layout = (
+        declaring.layout if declaring else find_layout(file, rows, options.header, expected, clues)
+    )
     titles = layout.header.line - 1 if layout.header else layout.skip
     description = [
         f"{NAMES.get(dialect.delimiter, repr(dialect.delimiter))}-separated {encoding}"
         if encoding
         else "",
         f"header on line {layout.header.line}" if layout.header else "no header",
+        "with Orange's declared kinds" if declaring else "",
         f"{titles} line(s) above the table skipped" if titles else "",
     ]
     return Source(
@@ -78,8 +93,28 @@ def open_delimited(
         batches=lambda: Parser(file, dialect, layout).batches(blocks()),
         header=layout.header is not None,
         optional=layout.optional,
+        declared=declaring.declared if declaring else {},
+        target=declaring.target if declaring else None,
         delimiter=dialect.delimiter,
     )
+
+
+def _is_one_column_with_commas(file: str, sample: str, options: ReadOptions) -> bool:
+    """A spreadsheet that separates with semicolons writes a lone column of 1,5 with no quotes."""
+    top, *lines = [line.strip() for line in sample.split("\n") if line.strip()] or [""]
+    pairs = sum("," in line for line in lines)
+    is_named = is_word(top) and not re.search("[,;\t|]", top) and not re.match(COMMENT, top)
+    values = lines if is_named else [top, *lines]
+    if not pairs or not all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in values):
+        return False
+    if options.decimal == "," or (is_named and pairs < len(lines)):
+        return True
+    if is_named and not options.decimal and options.header is not False:
+        raise InputError(
+            f"{file}: {lines[0]!r} under {top[:40]!r} may be one number or two. Give --decimal , "
+            "for one column, or --delimiter , for two."
+        )
+    return False
 
 
 def sample_after(blocks: Blocks, skip: int) -> str:
@@ -127,7 +162,7 @@ class Parser:
             if len(block) > limits.FIELD_BYTES:
                 self._require_field_size(batch)
             batch = self._without_furniture(batch)
-            yield batch if following else self._without_totals(batch)
+            yield batch if following else self._without_footer(batch)
             line, block = line + lines, following
 
     def _regular(self, block: bytes, line: int) -> RawBatch | None:
@@ -185,6 +220,7 @@ class Parser:
         unusable = misfits.filter(
             fields.list.join("").str.strip_chars(BLANKS) != "",
             ~pl.col("text").str.contains(COMMENT + r"[^0-9A-Za-z]|^#[^,;\t|]*$|^```|^[#%]$"),
+            ~pl.col("text").str.contains(r"^[+| ]*[-=]{3}[-=+| ]*$"),
         )
         rejected = [
             Rejected(
@@ -202,8 +238,7 @@ class Parser:
         header = self.layout.header
         units = {row.line: row for row in self.layout.subheaders}
         if found := [units[line] for line in batch.lines.head(2) if line in units]:
-            reason = "units or a second header, not a row"
-            batch = self._rejecting(batch, {row.line: reason for row in found})
+            batch = self._rejecting(batch, {row.line: SUBHEADER for row in found})
         first = batch.cells["0"].fill_null("").str.strip_chars(BLANKS)
         suspect = (first == "") | (first == header.cells[0]) if header else first == ""
         comment = first.str.starts_with("#") & self.layout.starts_with_values
@@ -231,20 +266,9 @@ class Parser:
             self.file, batch.cells.filter(keep), batch.lines.filter(keep), rejected, skipped
         )
 
-    def _without_totals(self, batch: RawBatch) -> RawBatch:
-        if batch.cells.height < 3:
-            return batch
-        last = [(cell or "").strip() for cell in batch.cells.row(-1)]
-        words = [
-            position
-            for position, cell in enumerate(last)
-            if cell and not looks_like_value(cell) and not is_missing_token(cell)
-        ]
-        if len(words) != 1 or not _TOTAL.fullmatch(word := last[words[0]]):
-            return batch
-        if (batch.cells[:, words[0]].str.strip_chars() == word).sum() > 1:
-            return batch
-        return self._rejecting(batch, {batch.lines[-1]: "a row of totals"})
+    def _without_footer(self, batch: RawBatch) -> RawBatch:
+        reasons = footer.reasons(batch, starts_with_values=self.layout.starts_with_values)
+        return self._rejecting(batch, reasons) if reasons else batch
 
     def _rejecting(self, batch: RawBatch, reasons: dict[int, str]) -> RawBatch:
         chosen = batch.lines.is_in(list(reasons))
@@ -256,11 +280,12 @@ class Parser:
                 batch.lines.filter(chosen), batch.cells.filter(chosen).rows(), strict=True
             )
         ]
+        rejected += [replace(r, reason=reasons.get(r.line, r.reason)) for r in batch.rejected]
         return replace(
             batch,
             cells=batch.cells.filter(~chosen),
             lines=batch.lines.filter(~chosen),
-            rejected=sorted(batch.rejected + rejected, key=lambda line: line.line),
+            rejected=sorted(rejected, key=lambda line: line.line),
         )
 
     def _require_field_size(self, batch: RawBatch) -> None:

@@ -1,12 +1,14 @@
 """From the evidence about a column to the way in which its cells are parsed."""
 
+import re
 from collections import Counter
 from typing import Literal
 
 from ibl_core.errors import InputError
 from warehouse.reading import categories
 from warehouse.reading.decisions import Column, Form
-from warehouse.reading.options import ReadOptions
+from warehouse.reading.names import fold, listing
+from warehouse.reading.options import Order, ReadOptions
 from warehouse.reading.profile import DATE_FORMS, NUMBER_FORMS, Evidence, Profile
 from warehouse.reading.roles import mostly_distinct
 from warehouse.reading.sources import Combined
@@ -14,11 +16,11 @@ from warehouse.reading.values import MISSING
 from warehouse.reading.wishes import Wish
 
 Mark = Literal[".", ","]
-Order = Literal["dmy", "mdy"]
 
 _STRAY_SHARE = 0.05
 _FEW_WORDS = 5
 _MANY_NUMBERS = 20
+_MULTIPLIERS = ("k", "K", "M", "B", "bn", "mn", "Mio")
 
 
 class Inference:
@@ -77,6 +79,7 @@ class Inference:
         )
         if form == "number":
             mark = self._decimal(wish, evidence)
+            self._compare_units(wish, evidence)
             is_whole = (mark or ".") not in evidence.fractional and not evidence.huge
             return column.model_copy(
                 update={
@@ -92,13 +95,31 @@ class Inference:
             )
         return column
 
+    def _compare_units(self, wish: Wish, evidence: Evidence) -> None:
+        if not wish.saved or wish.saved.kind != "numeric":
+            return
+        own, saved = _unit(evidence), wish.saved.unit
+        is_usual = _units(evidence)[own] * 2 > evidence.present
+        if own != saved and is_usual and (saved or own in ("%", *_MULTIPLIERS)):
+            self._doubts.append(
+                f"Column {wish.name!r} of {self._source.file} is in {own}, but was "
+                f"{f'in {saved}' if saved else 'plain numbers'} before. Convert it, or ingest the "
+                "file on its own with --afresh."
+            )
+
     def _decimal(self, wish: Wish, evidence: Evidence) -> Mark | None:
         saved = wish.saved.decimal if wish.saved else None
         if self._source.decimal:  # Only cells that were typed as text can have another mark.
             return _mark(evidence) or self._source.decimal
-        if mark := self._options.decimal or _mark(evidence) or saved:
-            return mark
         example = evidence.examples.get("either mark") or evidence.examples.get("grouped")
+        given, shown = self._options.decimal, _mark(evidence)
+        if given and shown and given != shown and (example or evidence.grouped):
+            self._doubts.append(
+                f"Column {wish.name!r} of {self._source.file} has {shown!r} as its decimal mark, "
+                f"but {given!r} is given or saved. Give --decimal {shown}"
+            )
+        if mark := given or shown or saved:
+            return mark
         if example is None:
             return None
         if len(self._marks) == 1:
@@ -118,14 +139,24 @@ class Inference:
 
     def _date_order(self, wish: Wish, evidence: Evidence) -> Order | None:
         examples = evidence.examples
-        order = self._options.date_order or _order(evidence)
+        given = self._options.date_order or self._source.date_order
+        saved = wish.saved.date_order if wish.saved else None
+        if (given or saved) == "ymd":
+            return "ymd"
+        spans = {order: max(years) - min(years) for order, years in evidence.years.items()}
+        if not (given or saved) and spans and spans["dmy"] > 3 * (spans["ymd"] + 1):
+            self._doubts.append(
+                f"Column {wish.name!r} of {self._source.file} has two-digit years that may come "
+                "first or last. Give --date-order ymd, dmy or mdy."
+            )
+        order = given or _order(evidence)
         contrary = examples.get("mdy" if order == "dmy" else "dmy")
         if order and contrary and "either order" in examples:
             self._doubts.append(
                 f"Column {wish.name!r} mixes orders of day and month: {contrary} is not {order}, "
                 f"so {examples['either order']} is ambiguous. Mend the file or --date-order."
             )
-        order = order or (wish.saved.date_order if wish.saved else None)
+        order = order or saved
         if order or "either order" not in examples:
             return order
         if len(self._orders) == 1:
@@ -154,8 +185,14 @@ class Inference:
             merged = {word: labels[word] for word in counts if word in labels}
             found = categories.Categories(tuple(sorted({merged.get(w, w) for w in counts})), merged)
         else:
-            found = categories.merge(counts, known, lenient=wish.is_target and bool(wish.saved))
+            found = categories.merge(counts, known, lenient=bool(wish.saved))
         may_be_ignored = not (wish.is_firm or wish.is_target)
+        if wish.saved and wish.saved.categories and not wish.is_target and evidence.present >= 10:
+            self._compare_categories(wish.saved, {found.merged.get(w, w) for w in counts})
+        units = _units(evidence)
+        if may_be_ignored and _has_measures(evidence) and _are_all_amounts(evidence):
+            names = [unit for unit, _ in units.most_common(4)] + ["none"] * bool(evidence.plain)
+            column = column.model_copy(update={"reason": f"mixed units: {', '.join(names)}"})
         if may_be_ignored and mostly_distinct(len(found.values), evidence.present):
             found = categories.Categories((), {})
         return column.model_copy(
@@ -166,14 +203,23 @@ class Inference:
             }
         )
 
+    def _compare_categories(self, saved: Column, values: set[str]) -> None:
+        if values and values.isdisjoint(saved.categories):
+            self.notes.append(
+                f"{saved.name}: none of its values ({listing(sorted(values), 4)}) was seen before "
+                f"({listing(saved.categories, 4)}), so no row will match on it."
+            )
+
 
 def _form(wish: Wish, evidence: Evidence, words: dict[str, int]) -> Form:
     """One of number, date, time and text."""
     if wish.kind in ("nominal", "ignored") or (wish.verbatim and wish.kind != "numeric"):
         return "text"
-    if wish.saved and wish.kind == "numeric" and wish.saved.kind == "numeric":
+    if wish.saved and wish.saved.kind == "numeric":
         broad: dict[Form, Form] = {"integer": "number", "datetime": "date"}
-        return broad.get(wish.saved.form, wish.saved.form)
+        saved = broad.get(wish.saved.form, wish.saved.form)
+        if wish.kind == "numeric" or _strays(evidence, saved) * 2 <= evidence.present:
+            return saved
     forms: tuple[Form, ...] = ("number", "date", "time")
     form = min(forms, key=lambda form: _strays(evidence, form))
     if wish.kind == "numeric":
@@ -183,7 +229,11 @@ def _form(wish: Wish, evidence: Evidence, words: dict[str, int]) -> Form:
         return "text"
     if wish.is_target:
         is_number = _strays(evidence, "number") <= _STRAY_SHARE * evidence.present
-        return "number" if is_number and _is_continuous(evidence, words) else "text"
+        is_class = wish.saved.kind == "nominal" if wish.saved else False
+        is_class |= fold(wish.name) in ("class", "label") and not evidence.fractional
+        return (
+            "number" if is_number and not is_class and _is_continuous(evidence, words) else "text"
+        )
     return form if _words_are_strays(evidence, form, words) else "text"
 
 
@@ -211,32 +261,40 @@ def _is_continuous(evidence: Evidence, words: dict[str, int]) -> bool:
     if evidence.fractional:
         return distinct > 10 or (distinct > 2 and distinct * 2 > evidence.present)
     whole = [int(word) for word in words if word.isdecimal() and len(word) < 19]
-    is_numbering = bool(whole) and max(whole) <= distinct * 1.2 and distinct * 2 <= evidence.present
-    return not is_numbering and (
-        distinct > 100 or (distinct > 15 and distinct * 3 > evidence.present)
-    )
+    is_numbering = bool(whole) and max(whole) <= distinct * 1.2
+    if is_numbering and (distinct <= 15 or distinct * 2 <= evidence.present):
+        return False
+    repeats = evidence.present / max(distinct, 1)
+    return distinct > 100 or (distinct > 15 and repeats < 3) or (distinct > 5 and repeats < 1.2)
 
 
 def _strays(evidence: Evidence, form: Form) -> int:
     """How many of the column's values would be lost in this form."""
     if form != "number":
         return evidence.present - evidence.count(*(DATE_FORMS if form == "date" else ("time",)))
-    units = ("", _unit(evidence))
-    formatted = (
-        n for (kind, unit), n in evidence.forms.items() if kind in NUMBER_FORMS and unit in units
-    )
-    return evidence.present - evidence.plain - evidence.count("infinite") - sum(formatted)
+    units = _units(evidence)
+    fitting = evidence.count("infinite", *NUMBER_FORMS) - units.total() + units[_unit(evidence)]
+    return evidence.present - evidence.plain - fitting
 
 
-def _unit(evidence: Evidence, wish: Wish | None = None) -> str:
-    """The sign or unit to drop. Letters are a unit only if most values have them."""
-    if wish and wish.saved and wish.saved.unit:
-        return wish.saved.unit
+def _units(evidence: Evidence) -> Counter[str]:
     units: Counter[str] = Counter()
     for (kind, unit), count in evidence.forms.items():
         if unit and kind in NUMBER_FORMS:
             units[unit] += count
-    for unit, count in units.most_common(1):
+    return units
+
+
+def _unit(evidence: Evidence, wish: Wish | None = None) -> str:
+    """The sign or unit to drop. Letters are a unit only if most values have them.
+
+    A multiplier must be on all of them, since 1.2k is more than 900.
+    """
+    if wish and wish.saved and wish.saved.unit:
+        return wish.saved.unit
+    for unit, count in _units(evidence).most_common(1):
+        if re.sub(r"\W", "", unit) in _MULTIPLIERS:
+            return unit if count == evidence.plain + evidence.count(*NUMBER_FORMS) else ""
         if not unit[-1].isalnum() or count * 2 > evidence.present:
             return unit
     return ""
@@ -244,9 +302,12 @@ def _unit(evidence: Evidence, wish: Wish | None = None) -> str:
 
 def _has_measures(evidence: Evidence) -> bool:
     """Whether the strays are numbers in another unit, which must not quietly go missing."""
-    units = ("", _unit(evidence))
-    other = sum(count for (_, unit), count in evidence.forms.items() if unit not in units)
-    return other > _STRAY_SHARE * evidence.present
+    units = _units(evidence)
+    return units.total() - units[_unit(evidence)] > _STRAY_SHARE * evidence.present
+
+
+def _are_all_amounts(evidence: Evidence) -> bool:
+    return evidence.plain + evidence.count(*NUMBER_FORMS) >= (1 - _STRAY_SHARE) * evidence.present
 
 
 def _mark(evidence: Evidence) -> Mark | None:

@@ -4,38 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import pairwise, takewhile
+from itertools import takewhile
+from string import ascii_lowercase, digits
 
 from ibl_core.errors import InputError
-from warehouse.reading.dialect import COMMENT
-from warehouse.reading.names import TARGET_NAMES, fold
-from warehouse.reading.values import is_missing_token, looks_like_value
+from warehouse.reading.headers import HEADER_DEPTH, Body, Row
+from warehouse.reading.names import TARGET_NAMES, fold, listing
+from warehouse.reading.raw import Expected
+from warehouse.reading.values import is_word, looks_like_value
 
-_HEADER_DEPTH = 60
-
-
-@dataclass(frozen=True)
-class Row:
-    """A record of the sample, from `line` to `end` inclusive, with trimmed cells."""
-
-    line: int
-    end: int
-    cells: list[str]
-    starts_quoted: bool
-
-    @cached_property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-    @cached_property
-    def extent(self) -> int:
-        """The number of cells, less the empty ones at the end."""
-        return max((index + 1 for index, cell in enumerate(self.cells) if cell), default=0)
-
-    @property
-    def commented(self) -> bool:
-        return re.match(COMMENT, self.cells[0] + " ") is not None
+_UNIT = re.compile(
+    r"|[-=:_+]+|[(\[].*|.*[%°/].*"
+    r"|[kcmµun]?(m|g|s|l|v|a|w|n|hz|pa)|sec|min|h|deg ?[cf]?|[cfk]|eur|usd",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -51,23 +33,27 @@ class Layout:
 
 
 def find_layout(
-    file: str, rows: list[Row], header: bool | None, known: Collection[str], clues: Collection[str]
+    file: str, rows: list[Row], header: bool | None, expected: Expected, clues: Collection[str]
 ) -> Layout:
-    """`known` are the names of columns read before, and `clues` any that the user has spoken of."""
+    """`clues` are the names of any columns that the user has spoken of."""
     rows = [row for row in rows if row.filled]
     if not rows:
         raise InputError(f"{file} is empty.")
-    found = _by_known_names(rows, known)
+    found = _by_known_names(rows, expected.names)
     rows = rows[rows.index(found) :] if found else rows
     uncommented = [row for row in rows if not row.commented]
     widths = Counter(len(row.cells) for row in (uncommented if len(uncommented) > 1 else rows))
     width = max(widths, key=lambda n: (widths[n] * (3 if n > 1 else 1), n))
     if len(rows) == 2 and not rows[0].commented:
         width = max(len(row.cells) for row in rows)
-    body = _Body([row for row in rows if len(row.cells) == width], width, clues)
+    body = Body([row for row in rows if len(row.cells) == width], width, clues)
     rows = _without_comments(rows, width)
     if not found and header is not False:
         found = body.header_among(rows, required=bool(header))
+        if header is None and expected.headerless:
+            found = found if found and body.is_plainly_names(found) else None
+        elif header is None:
+            found = _beyond_doubt(file, found, rows, body)
     above = rows[: rows.index(found)] if found else list(takewhile(body.is_apart, rows))
     _require_titles(file, above, body, has_header=found is not None)
     if found:
@@ -77,158 +63,64 @@ def find_layout(
     return Layout(first.line - 1, [""] * width, None, optional, [], 0 in body.typed)
 
 
-class _Body:
-    """The sample's rows of the usual width, against which a row is judged to be names or data."""
-
-    def __init__(self, rows: list[Row], width: int, clues: Collection[str]) -> None:
-        self.rows, self.width = rows, width
-        self.clues = {fold(name) for name in clues if _vote(name) < 0}
-        self.lower = rows[len(rows) // 2 :][-40:]
-        self.extent = max(row.extent for row in self.lower)
-        self.typed = {
-            position
-            for position, cells in enumerate(zip(*(row.cells for row in self.lower), strict=True))
-            if sum(_vote(cell) for cell in cells) > 0
-        }
-
-    def is_title(self, row: Row) -> bool:
-        if row.extent != 1 or self.extent == 1:
-            return False
-        recurs = any(other.cells[0] == row.cells[0] and other.extent > 1 for other in self.rows)
-        return not (len(row.cells) == self.width and (looks_like_value(row.cells[0]) or recurs))
-
-    def is_apart(self, row: Row) -> bool:
-        return len(row.cells) != self.width or self.is_title(row)
-
-    def header_among(self, rows: list[Row], *, required: bool) -> Row | None:
-        """The fullest row of names that has no data above it."""
-        candidates = [
-            row
-            for row, following in zip(rows, [*rows[1:], None], strict=True)
-            if self._could_name(row, following)
-        ]
-        names: list[Row] = []
-        fullest_data = 0
-        for index, row in enumerate(candidates[:_HEADER_DEPTH]):
-            has_words = any(_vote(cell) < 0 for cell in self._typed_cells(row))
-            if not has_words and any(self._is_full(r) and not r.commented for r in names):
-                break
-            if has_words and 0 < index < 15 and candidates[index - 1].end + 1 < row.line:
-                names, fullest_data = [], 0  # What stood above the blank line was a preamble.
-            if row.filled > fullest_data * (1 if has_words else 2) and self.is_names(row):
-                names.append(row)
-            elif names and self._is_full(row):
-                break
-            else:
-                fullest_data = max(fullest_data, row.filled)
-        return max(names, key=_name_count, default=[*candidates, *rows][0] if required else None)
-
-    def is_names(self, row: Row) -> bool:
-        """Names are words above numbers, and do not recur below as categories do."""
-        cells = self._aligned(row)
-        if any(fold(cell) in self.clues for cell in cells):
-            return True
-        votes = [self._vote_in(at, cell) for at, cell in enumerate(cells) if at in self.typed]
-        words, values = votes.count(-1), votes.count(1)
-        others = [other for other in self.rows if other.cells != row.cells]
-        twins = len(self.rows) - len(others) - 1
-        if not words and twins > 0 and twins * 8 > len(self.rows):
-            return False
-        novel = recurring = 0
-        for position, cell in enumerate(cells):
-            is_text = bool(cell) and position not in self.typed
-            column = [other.cells[position] for other in others] if is_text else []
-            if is_text and (cell in column or is_missing_token(cell)):
-                recurring += 1
-            elif fold(cell) in TARGET_NAMES:
-                return True
-            elif is_text:
-                novel += len(set(column)) * 2 <= len(column)
-        if values and not recurring and self._is_numbered(row, words + novel):
-            return True
-        return words >= values and 2 * words - values + novel >= 2 * recurring
-
-    def is_subheader(self, row: Row) -> bool:
-        """Units, a second row of names, or a rule of dashes."""
-        is_rule = all(re.fullmatch(r"[-=:_+]*", cell) for cell in row.cells)
-        return is_rule or (sum(map(_vote, self._typed_cells(row))) < 0 and self.is_names(row))
-
-    def _is_full(self, row: Row) -> bool:
-        return row.filled * 2 > self.extent
-
-    def _vote_in(self, position: int, cell: str) -> int:
-        """As `_vote`, but a date above plain numbers is a name."""
-        below = self.lower[-1].cells[position]
-        return (
-            -1
-            if re.search(r"\d[-/]\d+[-/]\d", cell) and _as_number(below) is not None
-            else _vote(cell)
+def _beyond_doubt(file: str, found: Row | None, rows: list[Row], body: Body) -> Row | None:
+    """The header, after a second look at the top of the table. Stops where it could be either."""
+    first = found or next((row for row in rows if not body.is_apart(row)), None)
+    if first is None or body.is_spoken_of(first):
+        return found
+    if found and body.width <= 2 and body.typed:
+        return _below_settings(file, rows[rows.index(found) :], body)
+    if body.is_plainly_names(first):
+        return found
+    if found:
+        is_doubtful = not body.typed and bool(body.novel_and_recurring(found)[1])
+    elif body.is_unlike_numbers(first):
+        if first.cells[:3] in (list("012"), list("123")):
+            return first
+        is_doubtful = True
+    else:
+        start = "".join(first.cells).lower()
+        counts_along = len(start) == body.width >= 3 and (
+            ascii_lowercase.startswith(start) or digits.startswith(start)
         )
-
-    def _is_numbered(self, row: Row, words: int) -> bool:
-        """Years, wavelengths or 0, 1, 2, … as names: in order along this row and along no other."""
-        if len(self.rows) > 5 and _is_scale(row) and not any(map(_is_scale, self.lower)):
-            return True
-        numbers = _even_count(row)
-        if len(self.rows) < 3 or any(len(_even_count(other)) > 2 for other in self.lower):
-            return False
-        if len(numbers) > 1 and _are_years(row) and not any(map(_are_years, self.lower)):
-            return True
-        if words or not row.cells[0]:
-            return len(numbers) >= 3 or numbers == [0, 1]
-        return numbers == list(range(max(4, len(numbers))))
-
-    def _could_name(self, row: Row, following: Row | None) -> bool:
-        if row.extent > self.width or self.is_title(row):
-            return False
-        is_above_rows = following is not None and len(following.cells) == self.width
-        return len(row.cells) >= self.extent or (
-            len(row.cells) == self.extent - 1 and is_above_rows
+        is_doubtful = counts_along and len(body.rows) > 4
+    if is_doubtful:
+        raise InputError(
+            f"{file}: line {first.line} ({listing(first.cells, 5)}) may be the names of the "
+            "columns or a row of data. Give --header or --no-header."
         )
-
-    def _aligned(self, row: Row) -> list[str]:
-        return ["", *row.cells] if len(row.cells) < self.extent else row.cells[: self.width]
-
-    def _typed_cells(self, row: Row) -> list[str]:
-        return [cell for position, cell in enumerate(self._aligned(row)) if position in self.typed]
+    return found
 
 
-def _vote(cell: str) -> int:
-    """1 for a number or date, -1 for a word, 0 for a missing value."""
-    if looks_like_value(cell):
-        return 1
-    return 0 if not cell or is_missing_token(cell) else -1
-
-
-def _name_count(row: Row) -> tuple[int, int]:
-    distinct = set(row.cells) - {""}
-    return len(distinct) - row.commented, -sum(map(looks_like_value, distinct))
-
-
-def _as_number(cell: str) -> float | None:
-    return float(cell) if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", cell) else None
-
-
-def _is_scale(row: Row) -> bool:
-    numbers = [number for number in map(_as_number, row.cells) if number is not None]
-    ascending = sorted(set(numbers))
-    return len(numbers) >= 8 and numbers in (ascending, ascending[::-1])
-
-
-def _are_years(row: Row) -> bool:
-    return all(re.fullmatch(r"(19|20)\d\d", cell) for cell in row.cells if looks_like_value(cell))
-
-
-def _even_count(row: Row) -> list[int]:
-    cells = [cell for cell in row.cells if looks_like_value(cell)]
-    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 10]
-    steps = {b - a for a, b in pairwise(numbers)}
-    return numbers if len(numbers) == len(cells) and len(steps) == 1 and 0 not in steps else []
+def _below_settings(file: str, rows: list[Row], body: Body) -> Row:
+    """In one or two columns, a title or a key with its value has the shape of a header."""
+    top = list(takewhile(lambda row: any(map(is_word, body.typed_cells(row))), rows))
+    names = [
+        row
+        for row in top[1:]
+        if all(map(is_word, row.cells))
+        and body.is_subheader(row, rows[0])
+        and not all(map(_UNIT.fullmatch, row.cells))
+    ]
+    if not names:
+        return rows[0]
+    has_setting = any(looks_like_value(row.cells[-1]) for row in top[: top.index(names[-1])])
+    has_title = body.width == 1 and " " in rows[0].cells[0] and " " not in names[-1].cells[0]
+    if has_setting or has_title or body.is_spoken_of(names[-1]):
+        return names[-1]
+    raise InputError(
+        f"{file}: line {rows[0].line} ({listing(rows[0].cells)}) or line {names[-1].line} "
+        f"({listing(names[-1].cells)}) may name the columns. Give --header for the first, or "
+        f"--skip {names[-1].line - 1} for the second."
+    )
 
 
 def _by_known_names(rows: list[Row], known: Collection[str]) -> Row | None:
+    top = rows[0].cells
+    if len(set(top)) == len(top) >= max(2, len(known) - 1) and set(top) <= set(known):
+        return rows[0]  # Even if the names are numbers.
     names = {fold(name) for name in known if not looks_like_value(name)}
-    for row in rows[:_HEADER_DEPTH] if names else ():
+    for row in rows[:HEADER_DEPTH] if names else ():
         matched = len({fold(cell) for cell in row.cells} & names)
         if matched * 2 > len(names):
             return row
@@ -247,7 +139,7 @@ def _without_comments(rows: list[Row], width: int) -> list[Row]:
     return kept or rows
 
 
-def _require_titles(file: str, above: list[Row], body: _Body, *, has_header: bool) -> None:
+def _require_titles(file: str, above: list[Row], body: Body, *, has_header: bool) -> None:
     """Refuse to pass over lines that look like a table, or like a header of the wrong width."""
     tabular = [row for row in above if row.filled >= 3 and not row.commented]
     if has_header:
@@ -263,7 +155,7 @@ def _require_titles(file: str, above: list[Row], body: _Body, *, has_header: boo
         )
 
 
-def _with_header(file: str, header: Row, below: list[Row], body: _Body) -> Layout:
+def _with_header(file: str, header: Row, below: list[Row], body: Body) -> Layout:
     rows = [row for row in below if len(row.cells) == body.width]
     extent = max((row.extent for row in rows), default=0)
     names = [re.sub(r"^# +(?!of )", "", header.cells[0]), *header.cells[1 : header.extent]]
@@ -275,13 +167,13 @@ def _with_header(file: str, header: Row, below: list[Row], body: _Body) -> Layou
         names=names + [""] * (width - len(names)),
         header=header,
         optional=width - max(extent, len(names)),
-        subheaders=list(takewhile(body.is_subheader, below[:2])),
+        subheaders=list(takewhile(lambda row: body.is_subheader(row, header), below[:2])),
         starts_with_values=0 in body.typed,
     )
 
 
 def _with_unnamed_column(
-    file: str, header: Row, names: list[str], rows: list[Row], body: _Body
+    file: str, header: Row, names: list[str], rows: list[Row], body: Body
 ) -> list[str]:
     """One name too few: R leaves out the row names', and some files the class's."""
     first = [row.cells[0] for row in rows]

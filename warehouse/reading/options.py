@@ -20,6 +20,7 @@ def _number_as_text(value: Any) -> Any:
 
 # TOML users write `target = 0` and `missing = [-999]`.
 Text = Annotated[str, BeforeValidator(_number_as_text)]
+Order = Literal["dmy", "mdy", "ymd"]
 
 
 class ReadOptions(BaseModel):
@@ -35,7 +36,7 @@ class ReadOptions(BaseModel):
     names: tuple[Text, ...] = ()
     sheet: Text | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Order | None = None
     missing: tuple[Text, ...] = ()
     numeric: tuple[Text, ...] = ()
     nominal: tuple[Text, ...] = ()

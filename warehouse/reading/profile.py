@@ -33,6 +33,7 @@ class Evidence:
     coded: bool = False  # Digits that a number would damage: 007, or more than a float holds.
     huge: bool = False  # Past the whole numbers that a float holds exactly.
     timed: bool = False
+    years: dict[str, set[int]] = field(default_factory=dict)  # The extremes, by order of dates.
     distinct_numbers: int = 0  # In one batch, and only where there are words as well.
     uncounted_words: int = 0  # How many distinct ones there were when counting them stopped.
 
@@ -108,6 +109,7 @@ class Profile:
             ((pl.col(".", ",") % 1 != 0) | (pl.col(".", ",").abs() >= _EXACT_INTEGERS)).any(),
             (moment != moment.dt.truncate("1d")).any(),
         )
+        self._add_years(scan)
         mixed = set()
         for at, kind, key, count, example, under_point, under_comma, timed in groups.iter_rows():
             evidence = self.columns[at]
@@ -135,6 +137,14 @@ class Profile:
                 numbers.drop_nulls().n_unique() if numbers.count() else 0
             )
             self.columns[at].distinct_numbers = max(self.columns[at].distinct_numbers, distinct)
+
+    def _add_years(self, scan: Scan) -> None:
+        dates = scan.others.filter(pl.col("form").is_in(DATE_FORMS)).group_by("column")
+        for order in ("dmy", "ymd"):
+            for at, *ends in dates.agg(
+                low=pl.min(order).dt.year(), high=pl.max(order).dt.year()
+            ).rows():
+                self.columns[at].years.setdefault(order, set()).update(ends)
 
     def _add_words(self, scan: Scan) -> None:
         stopped = [at for at, evidence in enumerate(self.columns) if evidence.uncounted_words]

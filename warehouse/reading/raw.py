@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from warehouse.reading.decisions import Kind, Rejected
+from warehouse.reading.options import Order
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,19 @@ class Declared:
 
 
 @dataclass(frozen=True)
+class Expected:
+    """What an earlier file of the same data leads one to expect of this one."""
+
+    names: Sequence[str] = ()
+    headerless: bool = False
+
+
+@dataclass(frozen=True)
 class Source:
     """An opened file. A name is "" where the file gives none.
 
-    The last `optional` columns may be no more than trailing delimiters. `decimal` is the mark that
-    the format fixes. `batches` starts from the first row each time it is called.
+    The last `optional` columns may be no more than trailing delimiters. `decimal` and `date_order`
+    are what the file itself fixes. `batches` starts from the first row each time it is called.
     """
 
     file: str
@@ -50,6 +59,7 @@ class Source:
     delimiter: str | None = None
     decimal: Literal["."] | None = None
     headings: Sequence[str] = ()  # The names before they were made unique and matched.
+    date_order: Order | None = None
 
 
 def positions(count: int) -> list[str]:

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from ibl_core.errors import InputError
-from warehouse.reading.decisions import LONE_FIELD, Column, Rejected
+from warehouse.reading.decisions import FOOTNOTE, SUBHEADER, TOTALS, Column, Rejected
 from warehouse.reading.names import listing
 from warehouse.reading.raw import RawBatch
 
 _ALWAYS_TOLERATED = 2
-_TOLERATED_FOOTNOTES = 10
 _EARLY_VERDICT = 20_000
 _SHOWN = 5
 
@@ -25,7 +24,7 @@ class Ledger:
     rows: int = 0
     skipped: int = 0
     rejected: int = 0
-    footnotes: int = 0
+    explained: int = 0
     first_rejected: list[Rejected] = field(default_factory=list)
     strays: Counter[str] = field(default_factory=Counter)
     first_strays: dict[str, list[str]] = field(default_factory=dict)
@@ -34,9 +33,7 @@ class Ledger:
         self.rows += batch.cells.height
         self.skipped += batch.skipped
         self.rejected += len(batch.rejected)
-        if batch.cells.height:
-            last = batch.lines[-1]
-            self.footnotes = sum(r.line > last and r.reason == LONE_FIELD for r in batch.rejected)
+        self.explained += sum(r.reason in (SUBHEADER, TOTALS, FOOTNOTE) for r in batch.rejected)
         self.first_rejected = (self.first_rejected + batch.rejected[:_SHOWN])[:_SHOWN]
         if strays.height:
             self.strays.update(dict(strays.group_by("column").len().rows()))
@@ -49,8 +46,8 @@ class Ledger:
 
     def require_few_rejects(self) -> None:
         lines = self.rows + self.rejected
-        tolerated = _ALWAYS_TOLERATED + min(self.footnotes, _TOLERATED_FOOTNOTES)
-        is_odd_line = self.max_rejected and self.rejected <= min(tolerated, self.rows / 2)
+        misfits = self.rejected - self.explained
+        is_odd_line = self.max_rejected and misfits <= min(_ALWAYS_TOLERATED, self.rows / 2)
         if self.rejected > self.max_rejected * lines and not is_odd_line:
             first = self.first_rejected[0]
             raise InputError(

@@ -15,8 +15,20 @@ from warehouse.reading.names import SOURCE_ROW_ID
 
 _EXACTLY_COUNTED_CELLS = 5_000_000
 _COLUMNS_AT_ONCE = 100
-_IDENTIFYING_WORDS = {"id", "uuid", "guid", "key", "code", "no", "nr", "number", "serial", "phone"}
-_IDENTIFYING_NAMES = {"index", "idx", "row", "rownames", "unnamed 0", "index level 0", ""}
+_MOST_LISTED_CATEGORIES = 10_000
+# These match a name's words, in lower case with single spaces.
+_INDEX = re.compile(r"index|idx|row|rownames|unnamed 0( \d+)?|(index )?level 0|")
+_KEY = re.compile(
+    r"id( .*)?|(.* )?(id|uuid|guid|code)"
+    r"|(.* )?((user|customer|client|patient|order|item|product|row|u|p)id)"
+)
+_NUMBERING = re.compile(r"(?!.*\bof\b)(.* )?(key|no|nr|number|serial|phone)")
+_POSTCODE = re.compile(r"(.* )?(zip|plz|fips|(zip|post|postal|pin) ?code)")
+_QUANTITY = re.compile(
+    r"\b(age|year|month|week|day|hour|minute|second|time|dose|size|length|height|weight|depth"
+    r"|distance|temperature|speed|price|salary|income|amount|quantity|score|level|experience)s?\b"
+)
+_OF_THE_DAY = ("empty", "constant", "as asked", "as declared")
 
 
 @dataclass(frozen=True)
@@ -79,12 +91,39 @@ def _counts(parquet: Path, columns: Sequence[Column], rows: int) -> dict[str, An
 
 def mostly_distinct(distinct: int, present: int) -> bool:
     """Whether text repeats too seldom for one row ever to match another."""
-    return (distinct > 100 and distinct * 2 > present) or (
+    return (distinct > 100 and distinct > 0.7 * present) or (
         present >= 10 and distinct > 0.9 * present
     )
 
 
-def reason_to_ignore(column: Column, position: int, summary: Summary) -> str | None:
+def is_code(name: str, numbers: pl.Series) -> bool:
+    """Whether a column's numbers are the names of categories."""
+    words = _words(name)
+    if _POSTCODE.fullmatch(words):
+        return True
+    return bool(_KEY.fullmatch(words)) and numbers.drop_nulls().n_unique() * 2 <= numbers.count()
+
+
+def all_categories(parquet: Path, column: Column, summary: Summary) -> tuple[str, ...]:
+    """Numbers among words, as in 2, 4, more, are not spelled out while a column's form is open."""
+    distinct = summary.distinct or 0
+    if column.kind != "nominal" or not len(column.categories) < distinct <= _MOST_LISTED_CATEGORIES:
+        return column.categories
+    with pq.ParquetFile(parquet) as file:
+        stored = (
+            batch[0].drop_null().unique() for batch in file.iter_batches(columns=[column.name])
+        )
+        values = {value for some in stored for value in some.to_pylist()}
+    return tuple(sorted({*column.categories, *values}))
+
+
+def lasting_reason(saved: Column | None) -> str | None:
+    """Why a column was ignored in an earlier file, if that holds for every file of the data."""
+    is_lasting = saved and saved.kind == "ignored" and saved.reason not in _OF_THE_DAY
+    return saved.reason if saved and is_lasting else None
+
+
+def reason_to_ignore(column: Column, position: int, summary: Summary, header: bool) -> str | None:
     if not summary.present:
         return "empty"
     if column.name == SOURCE_ROW_ID:
@@ -94,38 +133,42 @@ def reason_to_ignore(column: Column, position: int, summary: Summary) -> str | N
         return "constant"
     if summary.distinct is None:
         return None
-    is_named = _is_named_as_identifier(column.name) and summary.present >= 3
-    is_named &= summary.distinct * 2 > summary.present
+    # pandas and R leave the name of their index blank, and readr then calls it ...1.
+    is_blank = header and position == 0 and column.name in ("c0", "...1")
+    words = "" if is_blank else _words(column.name)
+    share = summary.distinct / summary.present
+    is_named = summary.present >= 3 and any(
+        pattern.fullmatch(words) and share > least
+        for pattern, least in ((_INDEX, 0.5), (_KEY, 0.5), (_NUMBERING, 0.9))
+    )
     if column.form == "integer":
-        return _reason_for_integers(column, position, summary, summary.distinct, is_named)
+        is_year = summary.low >= 1800 and summary.high <= 2100
+        if is_blank or words.startswith("unnamed 0"):
+            return None if is_year else "row number"
+        if not is_year and _counts_rows(words, position, summary, is_named):
+            return "row number"
+        is_long_key = words == "c0" and summary.low >= 5000 and summary.high >= 1_000_000
+        is_key = is_named or (is_long_key and share > 0.9 and summary.present >= 20)
+        return "identifier" if is_key else None
     is_long = (summary.length or 0) > 40
-    if mostly_distinct(summary.distinct, summary.present) or (
-        is_named and summary.distinct == summary.present
-    ):
-        return "free text" if is_long else "identifier"
+    is_key = is_named and (share == 1 or summary.distinct > 100)
+    if is_key or mostly_distinct(summary.distinct, summary.present):
+        seldom = "identifier" if share > 0.9 or is_named else "categories that seldom repeat"
+        return column.reason or ("free text" if is_long else seldom)
     return "free text" if is_long and summary.distinct > max(100, summary.present / 5) else None
 
 
-def _reason_for_integers(
-    column: Column, position: int, summary: Summary, distinct: int, is_named: bool
-) -> str | None:
-    """Being nearly unique is not enough, since many a measurement is."""
-    is_unnamed_first = position == 0 and column.name == "c0"
-    is_run = summary.high - summary.low + 1 == summary.rows and distinct > 0.97 * summary.rows
-    is_year = summary.low >= 1800 and summary.high <= 2100
-    if is_run and not summary.missing and not is_year:
-        counts_rows = summary.low in (0, 1) and (summary.rows >= 10 or is_named or is_unnamed_first)
-        if counts_rows or (position == 0 and summary.low >= 1000 and summary.rows >= 10):
-            return "row number"
-    is_long_key = is_unnamed_first and summary.low >= 5000 and summary.present >= 20
-    return "identifier" if is_named or (is_long_key and distinct > 0.9 * summary.present) else None
+def _counts_rows(words: str, position: int, summary: Summary, is_named: bool) -> bool:
+    """Each whole number once, unless the name says that it measures something."""
+    is_run = summary.high - summary.low + 1 == summary.rows and not summary.missing
+    if not is_run or (summary.distinct or 0) <= 0.97 * summary.rows:
+        return False
+    if _QUANTITY.search(words) and not is_named:
+        return False
+    if summary.low in (0, 1):
+        return summary.rows >= 10 or is_named or words == "c0"
+    return position == 0 and summary.low >= 1000 and summary.rows >= 10
 
 
-def _is_named_as_identifier(name: str) -> bool:
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if " ".join(words) in _IDENTIFYING_NAMES or words[0] == "id":
-        return True
-    is_joined = re.fullmatch(
-        r"(user|customer|client|patient|order|item|product|row|u|p)id", words[-1]
-    )
-    return bool(is_joined) or (words[-1] in _IDENTIFYING_WORDS and "of" not in words)
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

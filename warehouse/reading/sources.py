@@ -14,7 +14,7 @@ from warehouse.reading.delimited import open_delimited
 from warehouse.reading.files import File
 from warehouse.reading.names import listing, match_names, unique_names
 from warehouse.reading.options import ReadOptions
-from warehouse.reading.raw import Declared, RawBatch, Source
+from warehouse.reading.raw import Declared, Expected, RawBatch, Source
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,21 @@ class Combined:
         return replace(batch, cells=pl.DataFrame(cells))
 
 
-def combine(given: Sequence[File], options: ReadOptions, like: Reading | None = None) -> Combined:
+def combine(
+    given: Sequence[File],
+    options: ReadOptions,
+    like: Reading | None = None,
+    earlier: Reading | None = None,
+) -> Combined:
     """Open the files. With `like`, its columns come first and in its order."""
-    known = [column.name for column in like.columns] if like else []
-    first = _open(
-        given[0], options, known, like.target if like else None, like.header if like else None
-    )
+    known = like.names if like else []
+    model = like or earlier
+    expected = Expected(known, headerless=model is not None and not model.header)
+    first = _open(given[0], options, expected, like.target if like else None)
     required = _required(first)
     sources = [first]
     for file in given[1:]:
-        source = _open(file, options, required, None, first.header)
+        source = _open(file, options, Expected(required, headerless=not first.header))
         if odd := sorted(set(required) ^ set(_required(source))):
             raise InputError(
                 f"{first.file} and {source.file} do not have the same columns. "
@@ -72,14 +77,13 @@ def combine(given: Sequence[File], options: ReadOptions, like: Reading | None = 
     return Combined(sources, names, set(names) - set(required) - set(known))
 
 
-def has_columns(file: File, options: ReadOptions, reading: Reading) -> bool:
-    """Whether a file, read with these options, has just the columns of an earlier reading."""
+def columns_of(file: File, options: ReadOptions, earlier: Reading) -> list[str]:
+    """A file's columns, spelled as in an earlier reading. Empty if the options do not suit it."""
     try:
-        source = _open(file, options, [], None, None)
+        source = _open(file, options, Expected(headerless=not earlier.header))
     except InputError:
-        return False
-    known = [column.name for column in reading.columns]
-    return set(match_names(_required(source), known)) == set(known)
+        return []
+    return match_names(_required(source), earlier.names)
 
 
 def _required(source: Source) -> list[str]:
@@ -87,16 +91,16 @@ def _required(source: Source) -> list[str]:
 
 
 def _open(
-    file: File, options: ReadOptions, known: list[str], target: str | None, had_header: bool | None
+    file: File, options: ReadOptions, expected: Expected, target: str | None = None
 ) -> Source:
-    if had_header is False and options.header is None and not _is_headed(file, options, known):
-        options = options.model_copy(update={"header": False})
-    source = _open_by_content(file, options, known)
+    source = _open_by_content(file, options, expected)
+    known = list(expected.names)
     names = source.names
     if not names:
         raise InputError(f"{file.name} is empty: it has no columns.")
     width = len(names) - source.optional
-    if known and not source.header:
+    is_named = source.header and (not expected.headerless or set(names) & set(known))
+    if known and not is_named:
         unlabelled = [name for name in known if name != target]
         fitting = [some for some in (known, unlabelled) if width <= len(some) <= len(names)]
         if not fitting:
@@ -116,24 +120,15 @@ def _open(
     return replace(source, names=matched, optional=optional, headings=chosen)
 
 
-def _is_headed(file: File, options: ReadOptions, known: list[str]) -> bool:
-    """Whether a file has gained a header of the known names, as one that iblearn wrote has."""
-    try:
-        source = _open_by_content(file, options, known)
-    except InputError:
-        return False
-    return source.header and len(set(source.names) & set(known)) * 2 >= len(known)
-
-
-def _open_by_content(file: File, options: ReadOptions, known: list[str]) -> Source:
+def _open_by_content(file: File, options: ReadOptions, expected: Expected) -> Source:
     if file.starts_with(b"PAR1\x15"):
         return typed.open_parquet(file)
     if file.starts_with(b"ARROW1\0"):
         return typed.open_arrow(file)
     if file.starts_with(b"PK\x03\x04|\xd0\xcf\x11\xe0"):
-        return typed.open_spreadsheet(file, options, known)
+        return typed.open_spreadsheet(file, options, expected)
     encoding = options.encoding or files.detect_encoding(file)
     blocks = partial(files.blocks, file, encoding)
     if arff.is_arff(blocks):
         return arff.open_arff(file.name, blocks)
-    return open_delimited(file.name, blocks, options, known, encoding)
+    return open_delimited(file.name, blocks, options, expected, encoding)

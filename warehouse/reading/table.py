@@ -51,7 +51,7 @@ def read_into(
     earlier: Reading | None,
 ) -> Table:
     """Write rows.parquet, rejected.parquet and strays.parquet into the folder."""
-    table = combine(files, options, like)
+    table = combine(files, options, like, earlier)
     if like:
         _require_columns(table, like)
         asked = wishes.from_reading(table, like)
@@ -63,6 +63,7 @@ def read_into(
     def observe(scanned: Scan) -> Sequence[Column]:
         profile.add(scanned)
         if not foretold:
+            asked[:] = wishes.with_codes(asked, scanned.numbers)
             foretold.extend(Inference(table, asked, profile, options).columns)
         return foretold
 
@@ -75,13 +76,21 @@ def read_into(
     if not parse_alike(foretold, verdict.columns):
         ledger, sample = _write(folder, table, options, lambda _: verdict.columns)
 
-    summaries = roles.summarise(folder / "rows.parquet", verdict.columns, ledger.rows)
+    parquet = folder / "rows.parquet"
+    summaries = roles.summarise(parquet, verdict.columns, ledger.rows)
     columns = list(verdict.columns)
     for at, (wish, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
         is_open = not (wish.is_firm or wish.is_target)
-        if is_open and (reason := roles.reason_to_ignore(column, at, summary)):
+        reason = roles.lasting_reason(wish.saved)
+        reason = reason or roles.reason_to_ignore(column, at, summary, table.first.header)
+        if is_open and reason:
             columns[at] = column.model_copy(
                 update={"kind": "ignored", "reason": reason, "categories": ()}
+            )
+        else:
+            categories = roles.all_categories(parquet, column, summary)
+            columns[at] = column.model_copy(
+                update={"reason": wish.reason, "categories": categories}
             )
     notes = [*ledger.notes(), *verdict.notes, *remarks.merges(columns)]
     distinct = [summary.distinct for summary in summaries]

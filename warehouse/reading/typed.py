@@ -4,7 +4,7 @@ Their cells are written out as text, which is exact, so that one set of rules se
 """
 
 import zipfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,10 +18,10 @@ from warehouse.reading import limits
 from warehouse.reading.delimited import open_delimited
 from warehouse.reading.files import File
 from warehouse.reading.options import ReadOptions
-from warehouse.reading.raw import Declared, RawBatch, Source, positions
+from warehouse.reading.raw import Declared, Expected, RawBatch, Source, positions
 
 _BATCH_CELLS = 1_000_000
-_DAY_OF_BARE_TIMES = "1899-12-31 "
+_DAYS_OF_BARE_TIMES = ("1899-12-31 ", "1904-01-01 ")  # In Excel's two date systems.
 
 
 def open_parquet(file: File) -> Source:
@@ -46,7 +46,7 @@ def open_arrow(file: File) -> Source:
     return _source(file, "Arrow", schema, lambda: _as_raw(file, batches()))
 
 
-def open_spreadsheet(file: File, options: ReadOptions, known: Collection[str]) -> Source:
+def open_spreadsheet(file: File, options: ReadOptions, expected: Expected) -> Source:
     """A sheet has titles and blank rows as text files do, so it is read as one."""
     import fastexcel
 
@@ -65,11 +65,11 @@ def open_spreadsheet(file: File, options: ReadOptions, known: Collection[str]) -
         limits.require_columns(sheet.width, file.name)
         numbers = load(name, dtypes="float").to_polars()
         columns = list(map(_with_all_digits, sheet.to_polars(), numbers))
-    cells = pl.all().str.strip_prefix(_DAY_OF_BARE_TIMES).str.replace_all(r"\r\n?", "\n")
-    rows = pl.DataFrame(columns).select(cells)
+    cells = pl.all().str.replace_all(r"\r\n?", "\n")
+    rows = pl.DataFrame(list(map(_with_bare_times, columns))).select(cells)
     texts = [part.write_csv(include_header=False).encode() for part in rows.iter_slices(50_000)]
     as_csv = options.model_copy(update={"delimiter": ","})
-    source = open_delimited(file.name, lambda: iter(texts), as_csv, known, encoding="")
+    source = open_delimited(file.name, lambda: iter(texts), as_csv, expected, encoding="")
     others = [other for other in book.sheet_names if other != name]
     unread = f" (not read: {', '.join(others)}; choose with --sheet)" if others else ""
     return replace(source, description=f"sheet {name}{unread}, {source.description}", decimal=".")
@@ -103,6 +103,15 @@ def _with_all_digits(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     """As text, fastexcel rounds a number to nine decimals."""
     is_rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     return numbers.cast(pl.String).zip_with(is_rounded, texts).alias(texts.name)
+
+
+def _with_bare_times(texts: pl.Series) -> pl.Series:
+    """A time comes dated on the workbook's first day. Durations that run past it stay dated."""
+    dated = texts.filter(texts.str.contains(r"^\d{4}-\d\d-\d\d \d"))
+    for day in _DAYS_OF_BARE_TIMES:
+        if dated.str.starts_with(day).all():
+            texts = texts.str.strip_prefix(day)
+    return texts
 
 
 def _source(

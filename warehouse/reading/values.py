@@ -9,6 +9,7 @@ BLANKS = " \t\n\r\v\f\0\x85\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 # Missing in any column. `NA` is too, unless it stands among codes.
 MISSING = frozenset(
     {"?", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "<null>", "<NA>", "\\N", "#N/A"}
+    | {"N/a", "NAN", "Null", "(null)", "[NULL]"}
     | {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 # Missing among numbers or dates, in any case. Among words they are words.
@@ -27,20 +28,23 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
+_ZONES |= {"cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _CLOCK = (
-    r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?"
-    r"(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?"
+    r"(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:[.,][0-9]+)?))?"
+    rf" ?(?<half>[ap]m)? ?(?<zone>{'|'.join(_ZONES)})?"
+    r"(?:(?<sign>[+-])(?<zone_hour>[01]?[0-9]):?(?<zone_minute>[0-9]{2})?)?"
 )
 _MOMENT = (
     rf"^(?:{_WEEKDAY},? )?(?:(?<a>[0-9]{{1,4}}|{_MONTH})(?:st|nd|rd|th)?"
     rf"(?<mark>[-/. ]|\. )(?<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:[-/. ]|[,.] )"
-    rf"(?<c>[0-9]{{1,4}})(?:$|t|,? +))?(?:{_CLOCK})?$"
+    rf"(?<c>[0-9]{{1,4}})(?:$|[t:]|,? +))?(?:{_CLOCK})?$"
 )
 _MAY_BE_VALUE = rf"^(?:\W*(?:{_CURRENCY}\W*)?\d|(?i:{_MONTH}|{_WEEKDAY})\W.*\d)"
 _VALUE = re.compile(
-    rf"[^\w#]{{0,3}}\d[\d\W]*(?:[eEtT][\d\W]+)?(?:z|[ap]m|utc)?\W*"
-    rf"|(?:\d{{1,2}}\W)?{_MONTH}\W+\d[\d\W]*|[+-]?inf(?:inity)?",
+    rf"[^\w#]{{0,3}}\d[\d\W]*(?:[eEtT][\d\W]+)?"
+    rf"(?:[ap]m ?)?(?:(?:{'|'.join(_ZONES)})[-+\d:]*)?\W*"
+    rf"|(?:\d{{1,2}}\W|{_WEEKDAY}\W+)?{_MONTH}\W+\d[\d\W]*|[+-]?inf(?:inity)?",
     re.I,
 )
 
@@ -52,6 +56,7 @@ PARSED = pl.Schema(
         ",": pl.Float64(),
         "dmy": pl.Datetime("us"),
         "mdy": pl.Datetime("us"),
+        "ymd": pl.Datetime("us"),
     }
 )
 
@@ -65,6 +70,10 @@ def is_missing_token(cell: str) -> bool:
     return cell.lower() in _MISSING_VALUES
 
 
+def is_word(cell: str) -> bool:
+    return bool(cell) and not looks_like_value(cell) and not is_missing_token(cell)
+
+
 def parse(texts: pl.Series) -> pl.DataFrame:
     """Each text's form and unit, and its value under each decimal mark and each order of dates.
 
@@ -72,7 +81,8 @@ def parse(texts: pl.Series) -> pl.DataFrame:
     """
     text = pl.col("text")
     frame = pl.DataFrame({"text": texts}).with_row_index("at")
-    frame = frame.filter(text.str.len_bytes() <= 64)
+    zero = text.str.replace(r"^(\p{Sc}) *-$|^- *(\p{Sc})$", "${1}${2}0")  # An accountant's $ -
+    frame = frame.filter(text.str.len_bytes() <= 64).with_columns(zero)
     lower = text.str.to_lowercase()
     special = frame.filter(text.str.len_bytes() <= 9).select(
         "at",
@@ -147,7 +157,8 @@ def _moments(frame: pl.DataFrame) -> pl.DataFrame:
     full = pl.when(text.str.len_bytes() <= 10).then(padded + " 00:00:00").otherwise(iso)
     is_iso = text.str.contains(r"^[12][0-9]{3}-[0-9]{2}(-[0-9]{2}([T ][0-9:.]{8,}Z?)?)?$")
     moment = full.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
-    found = frame.filter(is_iso).select("at", dmy=moment, mdy=moment, form=pl.lit("date"))
+    found = frame.filter(is_iso).select("at", dmy=moment)
+    found = found.with_columns(mdy="dmy", ymd="dmy", form=pl.lit("date"))
     if (others := frame.filter(~is_iso)).height:
         found = pl.concat([found, _written_moments(others)])
     return found.drop_nulls("dmy")
@@ -157,18 +168,22 @@ def _written_moments(frame: pl.DataFrame) -> pl.DataFrame:
     """Dates and times as people write them. A time alone falls on the first day of 1970."""
     text = pl.col("text").str.to_lowercase()
     text = text.str.replace(f"^({_MONTH})[- ]([12][0-9]{{3}})$", "1 ${1} ${2}")
+    text = text.str.replace(f"^([0-9]{{2}})({_MONTH})([0-9]{{2}})", "${1} ${2} ${3}")  # Stata, SAS
+    text = text.str.replace(  # C's ctime, which has the year last.
+        f"^{_WEEKDAY} ({_MONTH}) +([0-9]+) (.+) ([0-9]{{4}})$", "${1} ${2} ${4} ${3}"
+    )
     parts = frame.select("at", text.str.extract_groups(_MOMENT))
     parts = parts.unnest("text").filter(pl.col("a").is_not_null() | pl.col("hour").is_not_null())
     a, b, c, hour = pl.col("a"), pl.col("b"), pl.col("c"), pl.col("hour").cast(pl.Int64)
 
     def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64).fill_null(0)
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
 
     def day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
         century = (
             pl.when(year.str.len_bytes() == 4)
             .then(pl.lit(""))
-            .when(year < "69")
+            .when(year < "40")
             .then(pl.lit("20"))
             .otherwise(pl.lit("19"))
         )
@@ -181,6 +196,7 @@ def _written_moments(frame: pl.DataFrame) -> pl.DataFrame:
     hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "pm") * 12)
     east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     zone = east * (number("zone_hour") * 60 + number("zone_minute"))
+    zone += pl.col("zone").replace_strict(_ZONES, default=0) * 60
     seconds = (hours.fill_null(0) * 60 + number("minute") - zone) * 60 + number("second")
     clock = pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
     fixed = (
@@ -199,11 +215,13 @@ def _written_moments(frame: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             dmy=pl.coalesce(fixed, day(c, b, a)) + clock,
             mdy=pl.coalesce(fixed, day(c, a, b)) + clock,
+            ymd=pl.when(c.str.len_bytes() == 2).then(day(a, b, c)) + clock,
         )
         .select(
             "at",
             dmy=pl.coalesce(dmy, mdy),
             mdy=pl.coalesce(mdy, dmy),
+            ymd=pl.coalesce("ymd", dmy, mdy),
             form=pl.when(a.is_null())
             .then(pl.lit("time"))
             .when((dmy == mdy) | (a + b).str.contains("[a-z]"))

@@ -1,9 +1,12 @@
 """What the user, a saved reading or the file itself asks of each column."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import polars as pl
+
 from ibl_core.errors import InputError
+from warehouse.reading import roles
 from warehouse.reading.decisions import Column, Kind, Reading
 from warehouse.reading.names import TARGET_NAMES, fold, position_of
 from warehouse.reading.options import ReadOptions
@@ -53,10 +56,10 @@ def from_options(table: Combined, options: ReadOptions, earlier: Reading | None)
             wanted, reason = asked[at], "as asked"
         elif declared and (at != target or declared.kind in ("nominal", "text")):
             wanted, reason = declared.kind, "" if declared.kind == "text" else "as declared"
-        elif saved and saved.kind == "nominal" and at != target:
+        elif saved and saved.kind == "nominal":
             wanted = "text"
         known = {value: value for value in declared.values} if declared else {}
-        known |= _known_values(saved) if saved and at != target else {}
+        known |= _known_values(saved) if saved and not (at == target and options.labels) else {}
         wishes.append(Wish(name, wanted, reason, at == target, at in verbatim, known, saved))
     return wishes
 
@@ -106,6 +109,19 @@ def _target(table: Combined, options: ReadOptions, ignored: set[int]) -> int | N
     if options.labels:
         raise InputError("Labels are renamed, but there is no target. Give --target.")
     return None
+
+
+def with_codes(wishes: list[Wish], numbers: pl.DataFrame) -> list[Wish]:
+    """Numbers that name things, such as postcodes and `store_id`, are categories."""
+
+    def is_code(wish: Wish, cells: pl.Series) -> bool:
+        is_open = wish.kind is None and not wish.is_target and not wish.saved
+        return is_open and roles.is_code(wish.name, cells)
+
+    return [
+        replace(wish, kind="text") if is_code(wish, cells) else wish
+        for wish, cells in zip(wishes, numbers, strict=True)
+    ]
 
 
 def spelled(wishes: list[Wish]) -> list[int]:

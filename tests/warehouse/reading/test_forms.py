@@ -63,7 +63,7 @@ FORMS = {
 }
 
 
-def workbook(**sheets):
+def workbook(date1904=0, **sheets):
     """A minimal xlsx file."""
     main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     links = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -76,6 +76,8 @@ def workbook(**sheets):
         return f"<Relationships>{items}</Relationships>"
 
     def cell(value):
+        if isinstance(value, time):
+            return f'<c s="1"><v>{value.hour / 24}</v></c>'
         is_text = isinstance(value, str)
         return (
             f'<c t="inlineStr"><is><t>{value}</t></is></c>' if is_text else f"<c><v>{value}</v></c>"
@@ -84,7 +86,10 @@ def workbook(**sheets):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         listed = "".join(f'<sheet name="{name}" r:id="r{n}"/>' for n, name in enumerate(sheets))
-        book = f'<workbook {main} xmlns:r="{links}"><sheets>{listed}</sheets></workbook>'
+        inside = f'<workbookPr date1904="{date1904}"/><sheets>{listed}</sheets>'
+        book = f'<workbook {main} xmlns:r="{links}">{inside}</workbook>'
+        formats = '<cellXfs><xf numFmtId="0"/><xf numFmtId="21"/></cellXfs>'
+        archive.writestr("xl/styles.xml", f"<styleSheet {main}>{formats}</styleSheet>")
         archive.writestr("xl/workbook.xml", book)
         archive.writestr("_rels/.rels", relationships(("officeDocument", "xl/workbook.xml")))
         parts = [("worksheet", f"worksheets/{name}.xml") for name in sheets]
@@ -278,3 +283,15 @@ def test_size_limits(read, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", limits.MB)
     with pytest.raises(InputError, match="decompresses to more than 1 MB"):
         read(gzip.compress(b"0,0\n" * limits.MB))
+
+
+@pytest.mark.parametrize("date1904", [0, 1])
+def test_bare_times_in_either_date_system(read, date1904):
+    book = workbook(date1904, one=[["at"], [time(6)], [time(12)]])
+    assert read(book).columns == {"at": [time(6), time(12)]}
+
+
+def test_arff_declares_the_order_of_dates(read):
+    text = '@relation r\n@attribute d date "{}"\n@data\n01/02/2024\n'
+    assert read(text.format("dd/MM/yyyy")).columns == {"d": [date(2024, 2, 1)]}
+    assert read(text.format("MM/dd/yyyy")).columns == {"d": [date(2024, 1, 2)]}

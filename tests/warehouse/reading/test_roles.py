@@ -98,3 +98,35 @@ def test_large_tables_get_the_same_roles(read, monkeypatch, small_blocks):
     monkeypatch.setattr(roles, "_COLUMNS_AT_ONCE", 2)
     found = [(a.reason, a.missing) for a in read(text).dataset.attributes]
     assert found == [("row number", 0), ("identifier", 0), ("", 0), ("", ROWS // 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("age", range(1, 31), "numeric"),
+        ("salary", range(1000, 1030), "numeric"),
+        ("Atomic number", [n * n % 37 for n in range(30)], "numeric"),
+        ("obs", range(1, 31), "ignored"),
+        ("", [832, 7, 41, 7, 19], "ignored"),
+        ("...1", [1, 4, 7], "ignored"),
+        ("Unnamed: 0.1", [0, 1, 0, 1], "ignored"),
+        ("", ["Mazda", "Fiat", "Volvo"], "ignored"),
+        ("zip", [10001, 94110, 60614] * 3, "nominal"),
+        ("store_id", [3, 17, 4] * 3, "nominal"),
+        ("Bird ID", [f"T{n % 120}" for n in range(200)], "ignored"),
+        ("town", [f"T{n % 120}" for n in range(200)], "nominal"),
+    ],
+)
+def test_measurements_codes_and_indexes(read, name, cells, kind):
+    found = read(f"{name},b\n" + "".join(f"{cell},{n}.5\n" for n, cell in enumerate(cells)))
+    assert found.dataset.attributes[0].kind == kind
+
+
+def test_incomes_that_stand_first_with_no_header_are_used(read):
+    assert read("".join(f"{20_000 + 977 * n},1.5\n" for n in range(30))).kinds["c0"] == "numeric"
+
+
+def test_whole_numbers_called_class_are_classes(read):
+    text = "a,{}\n" + "".join(f"1.5,{n * 70}\n" for n in range(10))
+    assert read(text.format("class")).dataset.task == "classification"
+    assert read(text.format("price"), target="price").dataset.task == "regression"

@@ -4,8 +4,11 @@ import pyarrow as pa
 import pytest
 
 from ibl_core.errors import InputError
+from warehouse.ingest import ingest
 from warehouse.reading.decisions import Reading
+from warehouse.reading.options import ReadOptions
 from warehouse.reading.stream import read_like
+from warehouse.workspace import Workspace
 
 TRAINING = (
     "id;size;zip;day;region;class\n1;1,5;007;31/01/2024;EU;Yes\n2;2;123;01/02/2024;NA;No\n"
@@ -104,3 +107,77 @@ def test_streaming_counts_unknown_labels(stream):
 def test_newer_or_damaged_decisions_are_refused(text, message):
     with pytest.raises(InputError, match=message):
         Reading.from_json(text)
+
+
+@pytest.fixture
+def daily(tmp_path):
+    """Ingest one day's file after another under one name, and give its labelled rows."""
+
+    def call(text, **options):
+        (tmp_path / "day.csv").write_text(text)
+        workspace = Workspace.at(tmp_path / "ws")
+        dataset = ingest(workspace, tmp_path / "day.csv", None, ReadOptions(**options), None, True)
+        return dataset.labelled().drop_columns("row_id").to_pydict()
+
+    return call
+
+
+def test_tomorrow_keeps_roles_kinds_and_spellings(daily):
+    rows = (f"{n},w{n},{n}.5,{('Yes', 'No')[n % 2]}\n" for n in range(20))
+    daily("n,who,a,class\n" + "".join(rows))
+    found = daily("n,who,a,class\n20,p,1,yes\n21,q,err,no\n22,r,err,no\n23,s,2,no\n")
+    assert found == {"a": [1, None, None, 2], "class": ["Yes", "No", "No", "No"]}
+
+
+def test_tomorrow_keeps_a_continuous_target(daily):
+    daily("a,y\n" + "".join(f"{n}.5,{n * n}\n" for n in range(30)), target="y")
+    assert daily("a,y\n1.5,4\n2.5,9\n")["y"] == [4, 9]
+
+
+def test_overrides_follow_columns_that_move_or_gain_a_neighbour(daily):
+    daily("a,y\n-9,p\n2,q\n3,q\n", target=-1, missing=[-9])
+    found = daily("y,a,b\np,-9,5\nq,4,7\np,6,8\n")
+    assert found == {"a": [None, 4, 6], "b": [5, 7, 8], "y": ["p", "q", "p"]}
+
+
+def test_tomorrow_has_no_header_if_today_had_none(daily):
+    rows = "blue,n\nred,n\nblue,y\nred,y\n"
+    daily(rows, target=1)
+    assert daily("green,m\n" + rows)["c0"][0] == "green"
+
+
+def test_a_new_missing_token_frees_a_column_of_numbers(daily):
+    text = "a,class\n" + "1,x\n2,y\nrefused,x\n" * 3
+    assert daily(text)["a"][:3] == ["1", "2", "refused"]
+    assert daily(text, missing=["refused"])["a"][:3] == [1, 2, None]
+
+
+def test_a_saved_decimal_mark_does_not_overrule_the_file(daily):
+    daily("a;class\n1,234;x\n5;y\n", decimal=",")
+    with pytest.raises(InputError, match=r"Give --decimal \."):
+        daily("a,class\n1.234,x\n0.5,y\n")
+
+
+@pytest.mark.parametrize(("before", "after"), [(" kg", " lb"), ("", "%")])
+def test_a_change_of_unit_stops_the_reader(read, before, after):
+    text = "a,class\n1{0},x\n5{0},y\n"
+    with pytest.raises(InputError, match=f"is in {after.strip()}"):
+        read(text.format(after), like=read(text.format(before)))
+
+
+def test_codes_match_after_a_spreadsheet_drops_their_zeros(read, training):
+    assert read(TRAINING.replace("007", "7"), like=training).columns["zip"][0] == "007"
+
+
+def test_a_test_file_with_numbers_for_names_or_a_header_of_its_own(read):
+    training = read("0,1,2\n1.5,2.5,0\n3.5,1.5,1\n", header=True, target="2")
+    like = read("1.5,2.5,0\n3.5,1.5,1\n", target=2)
+    assert read("0,1,2\n4.5,5.5,1\n", like=training).columns["0"] == [4.5]
+    assert read("p,q,r\n4.5,5.5,1\n", like=like).columns["c0"] == [4.5]
+
+
+def test_categories_that_match_none_are_pointed_out(read):
+    training = read("sex,class\nmale,x\nfemale,y\n")
+    assert (
+        "none of its values (F, M)" in read("sex,class\n" + "M,x\nF,y\n" * 5, like=training).notes
+    )

@@ -37,6 +37,21 @@ DAYS = [date(2024, 1, 31), date(2024, 2, 3)]
             ["2024-01-31T10:00:00+02:00", "1/31/2024 1:30 PM"],
             [datetime(2024, 1, 31, 8), datetime(2024, 1, 31, 13, 30)],
         ),
+        (["31jan2024", "03FEB2024"], DAYS),
+        (["31/01/55", "03/02/24"], [date(1955, 1, 31), DAYS[1]]),
+        (
+            [
+                "2024/01/31 9:00:00 AM GMT+1",
+                "2024-01-31 03:00:00 EST",
+                "2024-01-31 08:00:00,000",
+                "31/Jan/2024:13:30:00 +0530",
+                "Wed Jan 31 08:00:00 2024",
+                "2024-02-03",
+            ],
+            [datetime(2024, 1, 31, 8)] * 5 + [datetime(2024, 2, 3)],
+        ),
+        (["$1.50", " $-   ", "$(2.00)"], [1.5, 0, -2]),
+        (["1.2k", "3k"], [1.2, 3]),
         (["9:30", "12:00:01 am"], [time(9, 30), time(0, 0, 1)]),
     ],
 )
@@ -107,6 +122,7 @@ def test_a_frequent_word_does_not_make_categories_of_numbers(column):
             {"date_order": "dmy"},
             [date(2024, 2, 1), date(2024, 2, 3)],
         ),
+        (["24-01-31", "24-02-03"], "first or last", {"date_order": "ymd"}, DAYS),
         (["1,234", "567"], "'1,234' on line 2", {"decimal": ","}, [1.234, 567]),
         (["1.234", "567"], "--decimal", {"decimal": ","}, [1234, 567]),
         (["1", "-inf"], "infinite value, '-inf' on line 3", {"missing": ["-inf"]}, [1, None]),
@@ -142,3 +158,22 @@ def test_value_overrides(column):
         column(["a", "b", "c"], numeric=["x"])
     with pytest.raises(InputError, match="None of the labels"):
         column(["a", "b"], target="x", labels={"c": "d"})
+
+
+@pytest.mark.parametrize(
+    ("forms", "units"),
+    [(("{} kg", "{} lb"), "kg, lb"), (("${}", "€{}"), "$, €"), (("{}k", "{}k", "{}"), "k, none")],
+)
+def test_mixed_units_are_never_read_as_one(column, forms, units):
+    cells = [forms[n % len(forms)].format(n) for n in range(30)]
+    found = column(cells)
+    assert found.columns["x"] == cells
+    assert found.dataset.attributes[0].reason == f"mixed units: {units}"
+
+
+def test_numbers_among_words_are_listed_as_categories(column):
+    assert column(["2", "4", "more"] * 3).dataset.reading.columns[0].categories == (
+        "2",
+        "4",
+        "more",
+    )
