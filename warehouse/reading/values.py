@@ -40,7 +40,8 @@ _MOMENT = (
     rf"(?<mark>[-/. ]|\. )(?<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?:[-/. ]|[,.] )"
     rf"(?<c>[0-9]{{1,4}})(?:$|[t:]|,? +))?(?:{_CLOCK})?$"
 )
-_MAY_BE_VALUE = rf"^(?:\W*(?:{_CURRENCY}\W*)?\d|(?i:{_MONTH}|{_WEEKDAY})\W.*\d)"
+_NIL = r"(\p{Sc}) *-$|- *(\p{Sc})$"  # An accountant's zero.
+_MAY_BE_VALUE = rf"^(?:{_NIL}|\W*(?:{_CURRENCY}\W*)?\d|(?i:{_MONTH}|{_WEEKDAY})\W.*\d)"
 _VALUE = re.compile(
     rf"[^\w#]{{0,3}}\d[\d\W]*(?:[eEtT][\d\W]+)?"
     rf"(?:[ap]m ?)?(?:(?:{'|'.join(_ZONES)})[-+\d:]*)?\W*"
@@ -81,8 +82,7 @@ def parse(texts: pl.Series) -> pl.DataFrame:
     """
     text = pl.col("text")
     frame = pl.DataFrame({"text": texts}).with_row_index("at")
-    zero = text.str.replace(r"^(\p{Sc}) *-$|^- *(\p{Sc})$", "${1}${2}0")  # An accountant's $ -
-    frame = frame.filter(text.str.len_bytes() <= 64).with_columns(zero)
+    frame = frame.filter(text.str.len_bytes() <= 64)
     lower = text.str.to_lowercase()
     special = frame.filter(text.str.len_bytes() <= 9).select(
         "at",
@@ -94,7 +94,7 @@ def parse(texts: pl.Series) -> pl.DataFrame:
     found = [pl.DataFrame(schema={"at": pl.UInt32(), **PARSED}), special.drop_nulls("form")]
     if (frame := frame.filter(text.str.contains(_MAY_BE_VALUE))).height:
         tidy = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
-        frame = frame.with_columns(tidy)
+        frame = frame.with_columns(tidy.str.replace(f"^(?:{_NIL})", "${1}${2}0"))
         is_dated = text.str.contains(
             rf"(?i)[0-9]:[0-9]|[0-9][-/.][0-9]+[-/.][0-9]|{_MONTH}|^[0-9]{{4}}-[0-9]{{2}}$"
         )
