@@ -1,17 +1,21 @@
 """The concept description: all that a learner has learned, as plain arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ibl_core.arrays import Flags, Floats, Ints
+from ibl_core.flattening import Flattening, plain_metric
 from ibl_core.labels import Classes
 from ibl_core.metric import Metric
 from ibl_core.schema import Schema
 from ibl_core.search.index import Index
-from ibl_core.search.voting import pluralities
+from ibl_core.search.voting import pluralities, tallies
+
+Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,11 @@ class Instances:
         """Rows that have no record yet."""
         return cls(values, labels, positions, *np.zeros((2, len(labels)), np.int64))
 
+    @classmethod
+    def made_up(cls, values: Floats, labels: Ints) -> "Instances":
+        """Prototypes, which stood nowhere in the training input."""
+        return cls.new(values, labels, np.full(len(labels), -1))
+
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -49,6 +58,7 @@ class Concept:
 
     schema: Schema
     classes: Classes
+    """Sorted. For a regressor they are the target's distinct values."""
     class_counts: Ints
     """Training rows seen of each class, stored or not."""
     metric: Metric
@@ -59,6 +69,14 @@ class Concept:
     """Of the random stream that continued training draws from."""
     k: int = 1
     """How many neighbours vote. Above 1, a drawn vote goes to the nearest one's class."""
+    projection: Floats | None = None
+    """A linear map of the flattened attributes. With one, distances are measured after it."""
+    kernel_width: float | None = None
+    """VSM's kernel width, as a multiple of the mean distance to the nearer neighbours."""
+    class_weights: Floats | None = None
+    """IB4's attribute weights for each class."""
+    class_rows: Flags | None = None
+    """Which stored rows IB4 uses to tell each class from the rest."""
 
     @classmethod
     def blank(cls, schema: Schema, farthest: bool, seed: int) -> "Concept":
@@ -103,28 +121,57 @@ class Concept:
     @cached_property
     def index(self) -> Index:
         """The search over `predictors`."""
-        return Index(self.predictors.values, self.metric, self.predictors.labels)
+        rows = self._placed(self.predictors.values)
+        metric = self.metric if self.projection is None else plain_metric(rows)
+        return Index(rows, metric, self.predictors.labels)
+
+    @cached_property
+    def flattening(self) -> Flattening:
+        return Flattening(self.metric, self.predictors.values)
+
+    def derived(self, derive: Callable[["Concept"], Derived]) -> Derived:
+        """`derive(self)`, worked out once. Like `index`, it is never saved or pickled."""
+        known: dict[object, Derived] = self.__dict__.setdefault("_derived", {})
+        if derive not in known:
+            known[derive] = derive(self)
+        return known[derive]
+
+    def nearest(self, queries: Floats, k: int) -> tuple[Ints, Floats]:
+        """The k nearest `predictors`, and their squared distances."""
+        return self.index.nearest(self._placed(queries), k)
 
     def classify(self, queries: Floats) -> Ints:
         if self.k == 1:
-            return self.index.classify(queries)
+            return self.index.classify(self._placed(queries))
         return pluralities(self._voters(queries))
 
     def probabilities(self, queries: Floats) -> Floats:
         """Shares of the vote. Where they tie, the winner's is one rounding step higher."""
         if self.k == 1:
-            winners, votes = self.index.votes(queries, len(self.classes))
+            winners, votes = self.index.votes(self._placed(queries), len(self.classes))
         else:
             voters = self._voters(queries)
-            winners, votes = pluralities(voters), np.zeros((len(queries), len(self.classes)))
-            np.add.at(votes, (np.arange(len(queries))[:, None], voters), 1)
+            winners, votes = pluralities(voters), tallies(voters, 1.0, len(self.classes))
         shares: Floats = votes / votes.sum(axis=1, keepdims=True)
         tied = np.flatnonzero(shares.argmax(axis=1) != winners)
         shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
         return shares
 
     def _voters(self, queries: Floats) -> Ints:
-        return self.predictors.labels[self.index.nearest(queries, self.k)[0]]
+        return self.predictors.labels[self.nearest(queries, self.k)[0]]
+
+    def _placed(self, values: Floats) -> Floats:
+        if self.projection is None:
+            return values
+        # Not by BLAS, under which equal rows can round differently and so cease to tie.
+        placed: Floats = np.einsum("ij,kj->ik", self.flattening.apply(values), self.projection)
+        return placed
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def members_by_class(labels: Ints) -> list[Ints]:
+    """The rows of each class that has any, oldest first."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

@@ -16,8 +16,33 @@ Classes = NDArray[Any]
 
 def encode_labels(y: Any) -> tuple[Ints, Classes]:
     """Each row's code, and the sorted classes that the codes point into."""
+    codes, classes = _encode(y)
+    if (
+        classes.dtype.kind == "f"
+        and not (np.isfinite(classes) & (classes == classes.round())).all()
+    ):
+        raise InputError(
+            "Unknown label type: continuous. A classifier needs classes, not measurements, "
+            "infinity or NaN. For measurements use KNNRegressor or LocallyWeightedRegressor; "
+            "if these numbers are classes, pass them as text."
+        )
+    return codes, classes
+
+
+def encode_measurements(y: Any) -> tuple[Ints, Classes]:
+    """Each row's code, and the sorted numbers that the codes point into."""
+    codes, found = _encode(y)
+    if len(found) and isinstance(found[0], str | bytes):
+        raise InputError(f"A regressor needs numbers, but y holds {found.tolist()[0]!r}.")
+    numbers, recode = np.unique(found.astype(float), return_inverse=True)
+    if not np.isfinite(numbers).all():
+        raise InputError("Input y contains NaN or infinity.")
+    return recode.take(codes), numbers
+
+
+def _encode(y: Any) -> tuple[Ints, Classes]:
     if y is None:
-        raise InputError("A classifier requires y to be passed, but the target y is None.")
+        raise InputError("This learner requires y to be passed, but the target y is None.")
     dtype = None
     if hasattr(y, "__arrow_c_stream__") and not hasattr(y, "columns") and not hasattr(y, "iloc"):
         y = pa.chunked_array(y)
@@ -30,11 +55,6 @@ def encode_labels(y: Any) -> tuple[Ints, Classes]:
         raise InputError(f"Input y contains NaN or None: {column.null_count} rows have no label.")
     encoded = column.dictionary_encode()
     found = np.asarray(encoded.dictionary.to_numpy(zero_copy_only=False), dtype)
-    if found.dtype.kind == "f" and not (np.isfinite(found) & (found == np.round(found))).all():
-        raise InputError(
-            "Unknown label type: continuous. A classifier needs classes, not measurements, "
-            "infinity or NaN; if these numbers are classes, pass them as text."
-        )
     classes, recode = np.unique(found, return_inverse=True)
     return recode.take(encoded.indices.to_numpy()), classes
 

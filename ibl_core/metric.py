@@ -10,6 +10,7 @@ import numpy as np
 
 from ibl_core.arrays import Flags, Floats, Ints
 from ibl_core.compiled import kernel, step
+from ibl_core.errors import InputError
 
 TIE = 1 + 1e-9
 """Squared distances within this factor of the smallest are tied."""
@@ -27,15 +28,22 @@ class Metric(NamedTuple):
     weight: Floats
     farthest: bool
     """Whether a missing number is as far as it could be from the present one, and not just 1."""
+    power: int = 2
+    """Of each difference. With 1 the "squared" distance is Manhattan's, and with 0 Hamming's."""
 
     @classmethod
     def of(
-        cls, nominal: Flags, low: Floats, high: Floats, weight: Floats, farthest: bool
+        cls,
+        nominal: Flags,
+        low: Floats,
+        high: Floats,
+        weight: Floats,
+        farthest: bool,
+        power: int = 2,
     ) -> "Metric":
         """A metric on copies of the given ranges. An empty range runs from +inf to -inf."""
-        metric = cls(
-            nominal.copy(), low.copy(), high.copy(), np.zeros(len(low)), weight.copy(), farthest
-        )
+        scale = np.zeros(len(low))
+        metric = cls(nominal.copy(), low.copy(), high.copy(), scale, weight.copy(), farthest, power)
         _set_scales(metric)
         return metric
 
@@ -46,7 +54,20 @@ class Metric(NamedTuple):
         return cls.of(nominal, low, -low, np.ones(len(nominal)), farthest)
 
     def copy(self) -> "Metric":
-        return self.of(self.nominal, self.low, self.high, self.weight, self.farthest)
+        return self.of(self.nominal, self.low, self.high, self.weight, self.farthest, self.power)
+
+    def unscaled(self) -> "Metric":
+        """The metric in the attributes' own units. A missing number then costs a whole range."""
+        is_flat = ~self.nominal & (self.high == self.low)
+        high = np.where(is_flat, self.low + np.maximum(np.abs(self.low), 1), self.high)
+        span = np.where(self.nominal | (high < self.low), 1, high - self.low)
+        if span.max() > 1e100:
+            raise InputError("Values over 1e100 apart cannot be compared without scaling.")
+        return self._replace(high=high, weight=span**self.power).copy()
+
+    def as_length(self, distance: Floats) -> Floats:
+        """What a search returns, as an ordinary distance."""
+        return np.sqrt(distance) if self.power == 2 else distance
 
     def widened(self, rows: Floats) -> "Metric":
         """A copy whose ranges also cover `rows`."""
@@ -103,20 +124,26 @@ def _add_squares(
     metric: Metric, attribute: int, weight: float, here: float, column: Floats, out: Floats
 ) -> None:
     scale = metric.scale[attribute]
-    if metric.farthest and not metric.nominal[attribute]:
+    if not metric.nominal[attribute] and (metric.farthest or metric.power != 2):
         low = metric.low[attribute] if scale > 0 else 0.0
         for slot in range(len(out)):
             gap = (here - column[slot]) * scale
             present = ((here if here == here else column[slot]) - low) * scale
             far = 1.0 - present if present < 0.5 else present
-            gap = gap if gap == gap else far
-            out[slot] += weight * (gap * gap if gap == gap else 1.0)
+            gap = far if gap != gap and metric.farthest else gap
+            out[slot] += weight * (raised(metric, gap) if gap == gap else 1.0)
     else:
         cap = 1.0 if metric.nominal[attribute] else np.inf
         for slot in range(len(out)):
             gap = (here - column[slot]) * scale
             square = gap * gap
             out[slot] += weight * (square if square <= cap else 1.0)  # NaN fails the test.
+
+
+@step
+def raised(metric: Metric, gap: float) -> float:
+    """A scaled difference to the metric's power."""
+    return gap * gap if metric.power == 2 else abs(gap) if metric.power == 1 else 1.0 * (gap != 0)
 
 
 def squared_differences(metric: Metric, queries: Floats, rows: Floats, partners: Ints) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from ibl_core.errors import InputError
 
@@ -15,6 +15,7 @@ class Entry:
     name: str
     path: str
     summary: str
+    task: Literal["classification", "regression"] = "classification"
     version: int = 1
     """Part of a trial's ID. Raise it when the learner's results change."""
 
@@ -39,6 +40,30 @@ LEARNERS = {
         Entry("enn", "selectors.enn.ENN", "Removes likely wrong labels, and little else."),
         Entry("drop3", "selectors.drop3.DROP3", "The classic reducer; it sets its own size."),
         Entry("random", "selectors.random.RandomSubset", "The baseline for any other selector."),
+        Entry("ib4", "learners.ib4.IB4", "IB3 with weights, for irrelevant nominal attributes."),
+        Entry(
+            "vsm", "learners.vsm.VSM", "Learned weights and a soft vote: often the most accurate."
+        ),
+        Entry("vsm-edit", "selectors.vsm_edit.EditedVSM", "As vsm, without rows deep in a class."),
+        Entry("lmnn", "learners.lmnn.LMNN", "A learned linear map, for correlated attributes."),
+        Entry("knn", "learners.knn.KNNClassifier", "A vote of k rows, to smooth over noise."),
+        Entry("lvq", "learners.lvq.LVQ", "A few made-up prototypes for each class."),
+        Entry("som", "learners.som.SOM", "Prototypes from a self-organising map."),
+        Entry("id3", "learners.id3.ID3", "An unpruned tree: a baseline for nominal data."),
+        Entry("tree", "learners.tree.PrunedTree", "A pruned, C5.0-style tree: the usual rival."),
+        Entry("majority", "learners.majority.Majority", "The commonest class: the floor."),
+        Entry(
+            "knn-regressor",
+            "learners.knn.KNNRegressor",
+            "The mean target of k rows.",
+            task="regression",
+        ),
+        Entry(
+            "lwr",
+            "learners.lwr.LocallyWeightedRegressor",
+            "A line fitted near each query, for smooth targets.",
+            task="regression",
+        ),
     ]
 }
 

@@ -1,11 +1,12 @@
 """What learners share: checking and encoding input, and predicting from a concept."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -14,50 +15,62 @@ from ibl_core.arrays import Floats, Ints
 from ibl_core.batch import blank_schema, encode
 from ibl_core.concept import Concept, Instances
 from ibl_core.errors import InputError
-from ibl_core.labels import Classes, encode_labels, merge_classes
+from ibl_core.labels import Classes, encode_labels, encode_measurements, merge_classes
 from ibl_core.schema import Schema
 from ibl_core.tables import Columns
+from ibl_core.threads import blocks
 
-Missing = Literal["one", "farthest"]
-Nominal = Iterable[str | int] | None
-RandomState = int | np.random.RandomState | None
+Learner = TypeVar("Learner", bound=type)
+
+COUNT = Interval(Integral, 1, None, closed="left")
+_MOST_SCORES = 1 << 23
 
 
-class ConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A classifier whose whole state is `concept_`. A subclass writes `_learn`.
+def parameter(*allowed: Any, default: Any, kw_only: bool = True) -> Any:
+    """A learner's parameter, with scikit-learn's constraints on its value."""
+    return field(default=default, kw_only=kw_only, metadata={"allowed": list(allowed)})
 
-    Parameters
-    ----------
-    missing : {"one", "farthest"}
-        The difference between a missing number and a present one: 1, or as much as it could be.
-    nominal : list of names or positions, optional
-        Columns of numbers that are categories. Text, categorical and boolean columns always are.
-    shuffle : bool
-        Whether `fit` shuffles the rows. Order matters, and files are often sorted by class.
-    random_state : int, RandomState or None
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(parameter, field))
+def with_parameters(learner: Learner) -> Learner:
+    """Write `__init__` and the constraints from the class's parameters and its bases'."""
+    made: Any = dataclass(learner, repr=False, eq=False)
+    fields = made.__dataclass_fields__.items()
+    made._parameter_constraints = {n: f.metadata["allowed"] for n, f in fields if f.metadata}
+    return learner
+
+
+@with_parameters
+class Distance:
+    """`missing` is how far a missing number is from a present one: 1, or as far as could be."""
+
+    missing: Literal["one", "farthest"] = parameter(StrOptions({"one", "farthest"}), default="one")
+
+
+@with_parameters
+class Shuffling:
+    """Order matters, and files are often sorted by class, so `fit` shuffles unless told not to."""
+
+    shuffle: bool = parameter("boolean", default=True)
+    random_state: int | np.random.RandomState | None = parameter(
+        Interval(Integral, 0, None, closed="left"), np.random.RandomState, None, default=0
+    )
+
+
+@with_parameters
+class ConceptLearner(BaseEstimator):  # type: ignore[misc]
+    """A learner that keeps what it has learned in `concept_`. A subclass writes `_learn`.
+
+    `nominal` names or numbers the columns of numbers that are categories. Text, categorical and
+    boolean columns always are.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "missing": [StrOptions({"one", "farthest"})],
-        "nominal": ["array-like", set, range, None],
-        "shuffle": ["boolean"],
-        "random_state": [Interval(Integral, 0, None, closed="left"), np.random.RandomState, None],
-    }
+    nominal: Iterable[str | int] | None = parameter("array-like", set, range, None, default=None)
+    concept_: Concept = field(init=False)
 
-    concept_: Concept
-
-    def __init__(
-        self,
-        *,
-        missing: Missing = "one",
-        nominal: Nominal = None,
-        shuffle: bool = True,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.missing = missing
-        self.nominal = nominal
-        self.shuffle = shuffle
-        self.random_state = random_state
+    @staticmethod
+    def _encode_target(y: Any) -> tuple[Ints, Classes]:
+        return encode_labels(y)
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         """The concept after learning `rows`, in their order."""
@@ -67,7 +80,7 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Learn from scratch. `shuffle` overrides the parameter of that name for this call."""
         concept, rows = self._read_training(X, y, None)
         order = np.arange(len(rows))
-        if self.shuffle if shuffle is None else shuffle:
+        if getattr(self, "shuffle", False) if shuffle is None else shuffle:
             stream = np.random.SeedSequence(concept.seed, spawn_key=(0,))
             np.random.default_rng(stream).shuffle(order)
         rows = Instances.new(rows.values.take(order, axis=0), rows.labels.take(order), order)
@@ -85,21 +98,8 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def kneighbors(self, X: Any, n_neighbors: int = 1) -> tuple[Floats, Ints]:
         """Distances to the nearest retained rows, and their positions in the training input."""
         queries = self._read_queries(X)
-        nearest, squared = self.concept_.index.nearest(queries, n_neighbors)
-        return np.sqrt(squared), self.concept_.predictors.positions[nearest]
-
-    def predict(self, X: Any) -> Classes:
-        queries = self._read_queries(X)
-        return self.concept_.classes.take(self.concept_.classify(queries))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's share of the vote, in the order of `classes_`."""
-        queries = self._read_queries(X)
-        return self.concept_.probabilities(queries)
-
-    @property
-    def classes_(self) -> Classes:
-        return self.concept_.classes
+        nearest, distance = self.concept_.nearest(queries, n_neighbors)
+        return self.concept_.metric.as_length(distance), self.concept_.predictors.positions[nearest]
 
     @property
     def n_features_in_(self) -> int:
@@ -127,12 +127,14 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if concept is None:
             self._validate_params()
             schema = blank_schema(columns, self.nominal)
-            concept = Concept.blank(schema, self.missing == "farthest", self._seed())
+            concept = Concept.blank(
+                schema, getattr(self, "missing", "") == "farthest", self._seed()
+            )
         self._check_width(columns, concept.schema)
         values, schema = encode(columns, concept.schema, learning=True)
         if not len(values):
             raise InputError("The table has no rows to learn from.")
-        codes, found = encode_labels(y)
+        codes, found = self._encode_target(y)
         if len(codes) != len(values):
             raise InputError(f"X has {len(values)} rows, but y has {len(codes)} labels.")
         known = merge_classes(concept.classes, found)
@@ -158,15 +160,65 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        if self.random_state is None:
-            return int(np.random.default_rng().integers(2**31))
-        return int(self.random_state)
+        state = getattr(self, "random_state", 0)
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(2**31))
+        return int(np.random.default_rng().integers(2**31) if state is None else state)
 
 
-class SubsetClassifier(ConceptClassifier):
-    """A classifier that keeps some of its training rows as they are."""
+class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
+    """Predicts by the concept's own vote."""
+
+    def predict(self, X: Any) -> Classes:
+        queries = self._read_queries(X)
+        return self.concept_.classes.take(self._classify(queries))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's share of the vote, in the order of `classes_`."""
+        return self._probabilities(self._read_queries(X))
+
+    @property
+    def classes_(self) -> Classes:
+        return self.concept_.classes
+
+    def _classify(self, queries: Floats) -> Ints:
+        return self.concept_.classify(queries)
+
+    def _probabilities(self, queries: Floats) -> Floats:
+        return self.concept_.probabilities(queries)
+
+
+class ScoringClassifier(ConceptClassifier):
+    """Predicts the class to which a subclass's `_probabilities` gives the most."""
+
+    def _classify(self, queries: Floats) -> Ints:
+        winners = np.empty(len(queries), np.int64)
+        for part in blocks(len(queries), _MOST_SCORES // len(self.classes_) + 1):
+            winners[part] = self._probabilities(queries[part]).argmax(axis=1)
+        return winners
+
+
+class ConceptRegressor(RegressorMixin, ConceptLearner):  # type: ignore[misc]
+    """Stores every row. A subclass writes `_estimate`."""
+
+    @staticmethod
+    def _encode_target(y: Any) -> tuple[Ints, Classes]:
+        return encode_measurements(y)
+
+    def predict(self, X: Any) -> Floats:
+        return self._estimate(self._read_queries(X))
+
+    def _estimate(self, queries: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _targets(self) -> Floats:
+        return self.concept_.classes[self.concept_.stored.labels]
+
+
+class KeepsRows:
+    """For a learner whose concept holds training rows as they are."""
+
+    concept_: Concept
 
     @property
     def sample_indices_(self) -> Ints:
@@ -177,6 +229,11 @@ class SubsetClassifier(ConceptClassifier):
     def stored_indices_(self) -> Ints:
         """`sample_indices_` and any rows on probation, ascending."""
         return np.sort(self.concept_.stored.positions)
+
+
+@with_parameters
+class SubsetClassifier(KeepsRows, ConceptClassifier, Distance, Shuffling):
+    """A classifier that chooses which training rows to keep."""
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """Fit, and return the retained rows of X and y, in their own types and order."""

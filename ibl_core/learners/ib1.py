@@ -8,8 +8,6 @@ from ibl_core.learners.walk import Rule
 class IB1(IncrementalClassifier):
     """Stores every row and predicts from the nearest (Aha, Kibler and Albert, 1991).
 
-    Takes the parameters of `ConceptClassifier`.
-
     >>> IB1().fit([[1.0, "red"], [2.0, "red"], [9.0, "blue"]], ["a", "a", "b"]).predict(
     ...     [[8.0, None]]
     ... ).tolist()

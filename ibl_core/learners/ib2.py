@@ -7,8 +7,6 @@ from ibl_core.learners.walk import Rule
 class IB2(IncrementalClassifier):
     """Stores a row when the rows stored so far misclassify it (Aha, Kibler and Albert, 1991).
 
-    Takes the parameters of `ConceptClassifier`.
-
     >>> IB2(shuffle=False).fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).sample_indices_
     array([0, 2])
     """

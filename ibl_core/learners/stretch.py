@@ -28,11 +28,12 @@ _SHORTEST_STRETCH = 1024
 def train(rule: Rule, concept: Concept, rows: Instances) -> tuple[Concept, Ints]:
     """The concept after `rows`, and the class each was given just before it was learned."""
     predicted = np.empty(len(rows), np.int64)
-    done = 0
+    done, evidence = 0, np.zeros((2, len(concept.schema)))
     with team() as threads:
         while done < len(rows):
             part = np.arange(done, min(done + _stretch_length(concept), len(rows)))
-            concept, predicted[part] = _learn_stretch(rule, concept, rows.take(part), threads)
+            stretch = rows.take(part)
+            concept, predicted[part] = _learn_stretch(rule, concept, stretch, evidence, threads)
             done += len(part)
     return concept, predicted
 
@@ -46,7 +47,7 @@ def _stretch_length(concept: Concept) -> int:
 
 
 def _learn_stretch(
-    rule: Rule, concept: Concept, rows: Instances, threads: Team
+    rule: Rule, concept: Concept, rows: Instances, evidence: Floats, threads: Team
 ) -> tuple[Concept, Ints]:
     stored = len(concept.stored)
     everyone = concept.stored.followed_by(rows)
@@ -59,13 +60,14 @@ def _learn_stretch(
         np.arange(len(everyone)) < stored,
         np.empty(len(everyone), np.int64),
     )
-    ledger = _open_ledger(rule, concept, everyone, points)
+    ledger = _open_ledger(rule, concept, everyone, points, evidence)
     space = _lay_out(everyone.values[points.first_row], ledger, concept.metric, rows.values)
     metric = concept.metric.copy()
     near = Near.space_for(space.layout, 1)
     for part in blocks(len(rows), _BLOCK):
         block = rows.values[part]
-        if len(rows) >= spaces.FEWEST_QUERIES_TO_BOUND:
+        # A product's bound would not outlast a change of weights, as a tree's boxes do.
+        if len(rows) >= spaces.FEWEST_QUERIES_TO_BOUND and not rule.learns_weights:
             space.prepare(block)
         bounds = space.bounds(block, threads)
         walk(rule, space.layout, metric, pool, ledger, near, stored + part.start, bounds)
@@ -100,7 +102,9 @@ def _highest_bars(rule: Rule, class_counts: Ints, labels_to_come: Ints) -> Float
     return bars
 
 
-def _open_ledger(rule: Rule, concept: Concept, everyone: Instances, points: Points) -> Ledger:
+def _open_ledger(
+    rule: Rule, concept: Concept, everyone: Instances, points: Points, evidence: Floats
+) -> Ledger:
     stored, counts = len(concept.stored), concept.class_counts
     cells = find_cells(points, everyone.labels)
     cells = cells._replace(row=cells.row.copy())
@@ -119,6 +123,7 @@ def _open_ledger(rule: Rule, concept: Concept, everyone: Instances, points: Poin
         highest_bar,
         counts.copy(),
         np.zeros(len(counts)),
+        evidence,
         np.arange(len(everyone)),
         np.array([concept.rows_seen, stored, stored]),
     )

@@ -1,4 +1,4 @@
-"""The row-by-row bookkeeping of IB1, IB2 and IB3: the part that cannot be vectorised.
+"""The row-by-row bookkeeping of IB1 to IB4: the part that cannot be vectorised.
 
 The pool is the stored instances followed by the rows to come, so a row's place in it is its age.
 Every pool row has a seat waiting in its cell, and a cell's instances sit together, oldest first.
@@ -19,11 +19,12 @@ SEEN, STORED, LISTED = range(3)
 
 
 class Rule(NamedTuple):
-    """What tells the three algorithms apart."""
+    """What tells the algorithms apart."""
 
     stores_all: bool = False
     keeps_records: bool = False
     tests: Tests = Tests(0.0, 0.0, False)
+    learns_weights: bool = False
 
 
 class Pool(NamedTuple):
@@ -53,6 +54,8 @@ class Ledger(NamedTuple):
     highest_bar: Floats
     class_counts: Ints
     tally: Floats
+    evidence: Floats
+    """Per attribute, the two sums from which its weight follows, where weights are learned."""
     by_age: Ints
     """The stored pool rows, oldest first. Dropped ones are cleared out only when it is read."""
     totals: Ints
@@ -82,12 +85,15 @@ def walk(
             nearest = _nearest_candidate(rule, ledger, near, found)
             if nearest >= 0:
                 reach = nearest * TIE
-                predicted = elect(ledger.cells, ledger.voters, near, found, reach, ledger.tally)
+                cell = elect(ledger.cells, ledger.voters, near, found, reach, ledger.tally)
+                chosen = ledger.voters.oldest[cell]
                 clear_tally(ledger.cells, near, found, ledger.tally)
             else:
                 chosen = _draw_instance(pool, ledger, pool.draw[row])
                 reach = _distance_of(near, pool.point[chosen]) * TIE
-                predicted = pool.labels[chosen]
+            predicted = pool.labels[chosen]
+            if rule.learns_weights:
+                _reweigh(metric, pool, ledger, row, chosen)
             if rule.keeps_records:
                 for at in range(found):
                     if near.distance[at] <= reach:
@@ -197,6 +203,21 @@ def _drop_poor(tests: Tests, pool: Pool, ledger: Ledger, cell: int, bar: float, 
 def _seats(ledger: Ledger, cell: int) -> slice:
     start = ledger.cells.start[cell]
     return slice(start, start + ledger.seated[cell])
+
+
+@step
+def _reweigh(metric: Metric, pool: Pool, ledger: Ledger, row: int, chosen: int) -> None:
+    """Credit attributes that are alike where the classes agree, or differ where they do not."""
+    own, other = pool.labels[row], pool.labels[chosen]
+    rarity = 1 - max(ledger.class_counts[own], ledger.class_counts[other]) / ledger.totals[SEEN]
+    total, norm = ledger.evidence[0], ledger.evidence[1]
+    for attribute in range(len(total)):
+        gap = abs(pool.values[row, attribute] - pool.values[chosen, attribute])
+        if gap == gap and rarity > 0:
+            gap = min(gap * metric.scale[attribute], 1.0)
+            total[attribute] += rarity * (1 - gap if own == other else gap)
+            norm[attribute] += rarity
+            metric.weight[attribute] = max(total[attribute] / norm[attribute] - 0.5, 0.0)
 
 
 @step

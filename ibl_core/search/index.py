@@ -152,7 +152,7 @@ def _vote_block(
     for at, query in enumerate(block.place):
         found = _gather(block, at)
         tally = tallies[query if keep_tallies else 0]
-        winners[query] = elect(cells, voters, block.near, found, np.inf, tally)
+        winners[query] = cells.label[elect(cells, voters, block.near, found, np.inf, tally)]
         if not keep_tallies:
             clear_tally(cells, block.near, found, tally)
 

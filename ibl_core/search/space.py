@@ -49,7 +49,7 @@ class Space:
     def prepare(self, queries: Floats) -> None:
         """Get ready to bound, for these queries, the loose leaves that are full by now."""
         leaves = int(self.layout.loose[0]) // LEAF
-        if leaves < FEWEST_LEAVES_TO_BOUND:
+        if leaves < FEWEST_LEAVES_TO_BOUND or self.metric.power != 2:
             return
         gapped, scan = _gapped(queries), self._scan
         loose = slice(self.layout.tree.leaves, None)
@@ -107,6 +107,8 @@ def tree_wins(space: Space, queries: Floats, candidates: Ints, k: int) -> bool:
 
 def _scan_cost(metric: Metric, points: int) -> float:
     """Nanoseconds for one query. Only the ratios to the other costs here matter."""
+    if metric.power != 2:  # No matrix product gives these, so every leaf is measured.
+        return points * 0.25 * len(metric.scale)
     columns = np.where(metric.nominal & (metric.high < MOST_ONE_HOT), metric.high + 1, 1)
     return float(points * (0.1 + 0.02 * np.maximum(columns, 1).sum()))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ibl_core.arrays import Floats, Ints
 from ibl_core.compiled import kernel, step
-from ibl_core.metric import Metric, least_missing_cost
+from ibl_core.metric import Metric, least_missing_cost, raised
 from ibl_core.search.layout import LEAF, Layout, Tree
 from ibl_core.threads import blocks, team
 
@@ -63,8 +63,8 @@ def box_bound(metric: Metric, query: Floats, box: Floats) -> float:
         here = query[attribute]
         if here == here:
             gap = max(max(box[attribute, _LOW] - here, here - box[attribute, _HIGH]), 0.0)
-            gap *= metric.scale[attribute]
-            square = gap * gap if gap * gap < box[attribute, _CAP] else box[attribute, _CAP]
+            square = raised(metric, gap * metric.scale[attribute])
+            square = square if square < box[attribute, _CAP] else box[attribute, _CAP]
         else:
             square = least_missing_cost(metric, attribute)
         if metric.weight[attribute] > 0:

@@ -19,7 +19,10 @@ class Voters(NamedTuple):
 
 @step
 def elect(cells: Cells, voters: Voters, near: Near, found: int, reach: float, tally: Floats) -> int:
-    """The winning class among the points within `reach`. Votes are added to `tally`."""
+    """The cell of the oldest voter for the winning class, among the points within `reach`.
+
+    Votes are added to `tally`.
+    """
     for at in range(found):
         if near.distance[at] <= reach:
             for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
@@ -30,7 +33,7 @@ def elect(cells: Cells, voters: Voters, near: Near, found: int, reach: float, ta
             for cell in range(cells.of_point[near.point[at]], cells.of_point[near.point[at] + 1]):
                 votes, age = tally[cells.label[cell]], voters.oldest[cell]
                 if voters.votes[cell] and (votes > most or (votes == most and age < oldest)):
-                    winner, most, oldest = cells.label[cell], votes, age
+                    winner, most, oldest = cell, votes, age
     return winner
 
 
@@ -53,6 +56,22 @@ def plurality(labels: Ints) -> int:
         if label >= 0 and votes > most:
             winner, most = label, votes
     return winner
+
+
+def tallies(labels: Ints, votes: Floats | float, classes: int) -> Floats:
+    """For each row of labels, the sum of their votes by class."""
+    cells = labels + classes * np.arange(len(labels))[:, None]
+    votes = np.broadcast_to(votes, labels.shape)
+    sums = np.bincount(cells.ravel(), votes.ravel(), len(labels) * classes)
+    return sums.astype(float, copy=False).reshape(-1, classes)
+
+
+def commonest_by_group(groups: Ints, labels: Ints) -> tuple[Ints, Ints]:
+    """The groups that have rows, and the commonest label in each; the lowest, in a draw."""
+    pairs, counts = np.unique(groups * (labels.max() + 1) + labels, return_counts=True)
+    group, label = np.divmod(pairs[np.argsort(-counts, kind="stable")], labels.max() + 1)
+    found, first = np.unique(group, return_index=True)
+    return found, label[first]
 
 
 def pluralities(labels: Ints) -> Ints:

@@ -1,14 +1,13 @@
 """What selectors share."""
 
 from numbers import Integral
-from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt
 
-from ibl_core.arrays import Ints
 from ibl_core.concept import Concept, Instances
-from ibl_core.learners.base import Missing, Nominal, RandomState, SubsetClassifier
+from ibl_core.learners.base import COUNT, SubsetClassifier, parameter, with_parameters
+
+_SHARE = Interval(RealNotInt, 0, 1, closed="right")
 
 
 class Selector(SubsetClassifier):
@@ -22,47 +21,17 @@ class Selector(SubsetClassifier):
         return self._select(concept.having_seen(rows), rows)
 
 
+@with_parameters
 class BudgetedSelector(Selector):
     """A selector that is told how many rows to keep.
 
-    Parameters
-    ----------
-    keep : float or int
-        A share of the rows or, as an int, their number. Every class keeps one whatever this says.
-    missing, nominal, shuffle, random_state
-        As for `ConceptClassifier`.
+    `keep` is a share of the rows or, as an int, their number. Every class keeps at least one.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Selector._parameter_constraints,
-        "keep": [
-            Interval(RealNotInt, 0, 1, closed="right"),
-            Interval(Integral, 1, None, closed="left"),
-        ],
-    }
-
-    def __init__(
-        self,
-        keep: float | int = 0.05,
-        *,
-        missing: Missing = "one",
-        nominal: Nominal = None,
-        shuffle: bool = True,
-        random_state: RandomState = 0,
-    ) -> None:
-        super().__init__(
-            missing=missing, nominal=nominal, shuffle=shuffle, random_state=random_state
-        )
-        self.keep = keep
+    keep: float | int = parameter(_SHARE, COUNT, default=0.05, kw_only=False)
 
     def _budget(self, concept: Concept) -> int:
         rows = concept.rows_seen
         # The margin keeps 0.29 × 100 from rounding down to 28.
         asked = self.keep if isinstance(self.keep, Integral) else self.keep * rows + 1e-6
         return max(min(int(asked), rows), len(concept.classes))
-
-
-def members_by_class(labels: Ints) -> list[Ints]:
-    """The rows of each class that has any, oldest first."""
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

@@ -3,10 +3,9 @@
 import numpy as np
 
 from ibl_core.arrays import Floats, Ints
-from ibl_core.concept import Instances
+from ibl_core.concept import Instances, members_by_class
 from ibl_core.metric import Metric
 from ibl_core.search.index import Index
-from ibl_core.selectors.base import members_by_class
 
 
 def central_rows(metric: Metric, rows: Instances) -> Ints:

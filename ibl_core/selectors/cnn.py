@@ -11,8 +11,6 @@ from ibl_core.selectors.base import Selector
 class CNN(Selector):
     """Repeats IB2's pass until one stores nothing (Hart, 1968). All classes are treated alike.
 
-    Takes the parameters of `ConceptClassifier`.
-
     >>> CNN(shuffle=False).fit([[0], [1], [9], [6], [5]], list("aabba")).sample_indices_
     array([0, 2, 3, 4])
     """

@@ -32,14 +32,18 @@ class Condenser(BudgetedSelector):
 
     It grows the set from each class's most typical row. Every round swaps rows for better ones
     nearby, adds the most useful, and refits the weights, all to raise a soft leave-one-out
-    accuracy. Its accuracy depends on the weights, which are in `concept_.metric.weight`.
-    Takes the parameters of `BudgetedSelector`.
+    accuracy. Its accuracy depends on the weights, which are in `weights_`.
 
     >>> X = np.random.default_rng(0).random((400, 5))
     >>> model = Condenser(keep=4).fit(X, X[:, 2] > 0.5)
-    >>> len(model.sample_indices_), int(model.concept_.metric.weight.argmax())
+    >>> len(model.sample_indices_), int(model.weights_.argmax())
     (4, 2)
     """
+
+    @property
+    def weights_(self) -> Floats:
+        """What each attribute's squared difference is multiplied by."""
+        return self.concept_.metric.weight
 
     def _select(self, concept: Concept, rows: Instances) -> Concept:
         budget = self._budget(concept)

@@ -7,12 +7,12 @@ import numpy as np
 
 from ibl_core.arrays import Flags, Ints
 from ibl_core.compiled import kernel, step
-from ibl_core.concept import Concept, Instances
+from ibl_core.concept import Concept, Instances, members_by_class
 from ibl_core.metric import Metric
 from ibl_core.search.index import Index
 from ibl_core.search.ties import tied_order
 from ibl_core.search.voting import plurality
-from ibl_core.selectors.base import Selector, members_by_class
+from ibl_core.selectors.base import Selector
 from ibl_core.selectors.enn import NEIGHBOURS, edited
 
 _WATCHED = NEIGHBOURS + 1
@@ -25,7 +25,7 @@ class DROP3(Selector):
     associates are classified at least as well (Wilson and Martinez, 2000).
 
     A row's associates are the training rows, kept or not, that have it among their neighbours.
-    Three neighbours vote, in prediction too. Takes the parameters of `ConceptClassifier`.
+    Three neighbours vote, in prediction too.
 
     >>> len(DROP3().fit([[x] for x in range(100)], [0] * 50 + [1] * 50).sample_indices_)
     6

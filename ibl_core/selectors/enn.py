@@ -15,8 +15,6 @@ NEIGHBOURS = 3
 class ENN(Selector):
     """Drops each row that its three nearest other rows misclassify (Wilson, 1972).
 
-    Takes the parameters of `ConceptClassifier`.
-
     >>> ENN().fit([[1], [2], [3], [4], [5]], ["a", "a", "b", "a", "a"]).sample_indices_
     array([0, 1, 3, 4])
     """

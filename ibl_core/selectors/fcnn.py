@@ -14,8 +14,6 @@ class FCNN(Selector):
     """Starts from each class's centre. In each round, every kept row adds the nearest of the
     misclassified rows in its Voronoi cell, until there is none (Angiulli, 2005).
 
-    Takes the parameters of `ConceptClassifier`.
-
     >>> FCNN().fit([[1], [2], [3], [7], [8], [9]], list("aaabbb")).sample_indices_
     array([1, 4])
     """

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from ibl_core.arrays import Ints
-from ibl_core.concept import Concept, Instances
-from ibl_core.selectors.base import BudgetedSelector, members_by_class
+from ibl_core.concept import Concept, Instances, members_by_class
+from ibl_core.selectors.base import BudgetedSelector
 
 
 class RandomSubset(BudgetedSelector):
-    """Keeps rows at random, from each class in proportion. Takes `BudgetedSelector`'s parameters.
+    """Keeps rows at random, from each class in proportion.
 
     >>> RandomSubset(keep=5).fit_resample([[x] for x in range(50)], [0] * 40 + [1] * 10)[1]
     [0, 0, 0, 0, 1]

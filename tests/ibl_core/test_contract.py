@@ -1,6 +1,7 @@
 """What every learner in the registry must do."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import ibl_core
 from ibl_core.errors import InputError
 from ibl_core.registry import LEARNERS, build
+from tests.awkward import awkward_table
 
 CLASSIFIERS = [name for name in LEARNERS if is_classifier(build(name))]
 SAMPLERS = [name for name in LEARNERS if hasattr(build(name), "fit_resample")]
@@ -62,6 +64,26 @@ def test_unseen_categories_and_empty_rows_get_a_class(name, mixed):
     strange = pd.DataFrame({"size": [1e6, None], "colour": ["mauve", None], "ripe": [True, None]})
 
     assert set(build(name).fit(*mixed).predict(strange)) <= {"apple", "pear", "plum"}
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("seed", range(12))
+def test_awkward_tables_give_finite_and_repeatable_answers(name, seed):
+    X, y, nominal = awkward_table(seed, [3, 40, 300][seed % 3] + 20)
+    models = [build(name, {"nominal": np.flatnonzero(nominal)}) for _ in range(2)]
+    method = "predict_proba" if name in CLASSIFIERS else "predict"
+
+    with warnings.catch_warnings(action="error", category=RuntimeWarning):
+        first, second = (getattr(model.fit(X[20:], y[20:]), method)(X) for model in models)
+
+    assert np.isfinite(first).all()
+    assert np.array_equal(first, second)
+    assert name not in CLASSIFIERS or np.allclose(first.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_the_registry_knows_the_task(name):
+    assert (LEARNERS[name].task == "classification") == (name in CLASSIFIERS)
 
 
 @pytest.mark.parametrize("name", SAMPLERS)
