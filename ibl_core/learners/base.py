@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Literal, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -68,6 +68,9 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
     nominal: Iterable[str | int] | None = parameter("array-like", set, range, None, default=None)
     concept_: Concept = field(init=False)
 
+    _parts: ClassVar[tuple[str, ...]] = ()
+    """What it predicts from, beyond the fields that every concept has."""
+
     @staticmethod
     def _encode_target(y: Any) -> tuple[Ints, Classes]:
         return encode_labels(y)
@@ -92,6 +95,9 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         """A fitted learner that predicts from `concept` and, if it is incremental, continues it."""
         learner = cls(**params)
         learner._validate_params()
+        for part in cls._parts:
+            if getattr(concept, part, None) is None:
+                raise InputError(f"{cls.__name__} cannot predict from a concept without `{part}`.")
         learner.concept_ = concept
         return learner
 

@@ -23,6 +23,8 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
     4
     """
 
+    _parts = ("class_weights", "class_rows")
+
     @property
     def class_weights_(self) -> Floats:
         """By class and attribute, what the squared difference is multiplied by."""

@@ -35,6 +35,8 @@ class ID3(ScoringClassifier):
 
     bins: int = parameter(COUNT, default=5)
 
+    _parts = ("tree",)
+
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         self._edges = [
             None if is_nominal else _edges(column, self.bins)

@@ -44,6 +44,8 @@ class LMNN(KeepsRows, ConceptClassifier, Shuffling):
     k: int = parameter(COUNT, default=3, kw_only=False)
     push: float = parameter(Interval(Real, 0, 1, closed="neither"), default=0.5)
 
+    _parts = ("projection",)
+
     @property
     def weights_(self) -> Floats:
         """The squared distance added by each attribute's whole range, or a change of category."""

@@ -24,6 +24,8 @@ class PrunedTree(ScoringClassifier):
     confidence: float = parameter(Interval(Real, 0, 1, closed="neither"), default=0.25)
     min_rows: int = parameter(COUNT, default=2)
 
+    _parts = ("tree",)
+
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         self.tree_ = C5Classifier(
             cf=self.confidence,

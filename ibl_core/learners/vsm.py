@@ -39,6 +39,8 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
     1
     """
 
+    _parts = ("kernel_width",)
+
     @property
     def weights_(self) -> Floats:
         """What each attribute's squared difference is multiplied by."""

@@ -96,7 +96,7 @@ def free_name(wanted: str, taken: list[str]) -> str:
 
 def _concept_of(learner: Any) -> Concept:
     concept = getattr(learner, "concept_", None)
-    if not isinstance(concept, Concept):
+    if not isinstance(concept, Concept) or not len(concept.stored):
         raise InputError(
             f"This {type(learner).__name__} has no concept: it is not fitted, or it keeps no rows."
         )
