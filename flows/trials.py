@@ -86,7 +86,10 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
         trial.repetition,
     )
     started = time.perf_counter()
-    learner.fit(train.attributes, train.labels)
+    if train.held is None and hasattr(learner, "fit_streamed"):
+        learner.fit_streamed(len(train), train.batches)
+    else:
+        learner.fit(train.attributes, train.labels)
     return Fitted(learner, train, test, time.perf_counter() - started)
 
 
@@ -94,7 +97,7 @@ def measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
     """Test a fitted trial. The result is a row for `results.trial_table`."""
     train, test = fitted.train, fitted.test
     started = time.perf_counter()
-    predicted = fitted.learner.predict(test.attributes)
+    predicted = np.concatenate([fitted.learner.predict(X) for X, _ in test.batches()])
     predict_seconds = time.perf_counter() - started
     codes = pc.index_in(pa.array(predicted, test.classes.type), test.classes).fill_null(-1)
     scores = ClassScores.of(test.codes, codes.to_numpy())

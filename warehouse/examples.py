@@ -1,24 +1,33 @@
 """A data set's labelled rows, in the form that learners take."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ibl_core.errors import InputError
 from warehouse import datasets
 from warehouse.datasets import Dataset
 from warehouse.reading.decisions import ROW_ID
+from warehouse.reordering import rows_in_order
 from warehouse.workspace import Workspace
+
+MOST_CELLS_HELD = 10_000_000
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows with their IDs and classes. `codes` point into `classes`, the labels as text."""
+    """Rows with their IDs and classes. `codes` point into `classes`, the labels as text.
 
-    dataset: str
-    attributes: pa.Table
+    A large data set's attributes are not `held`: they stay on disk until they are asked for.
+    """
+
+    source: Dataset
+    held: pa.Table | None
     row_ids: NDArray[np.int64]
     codes: NDArray[np.int32]
     classes: pa.Array
@@ -32,32 +41,58 @@ class Examples:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Examples":
-        rows = dataset.labelled()
-        nominal = {a.name for a in dataset.attributes if a.kind == "nominal"}
-        columns = {n: _categories(rows[n]) if n in nominal else rows[n] for n in dataset.used}
-        labels = _categories(rows[dataset.require_target()])
+        target, held = dataset.require_target(), None
+        if dataset.rows * len(dataset.used) <= MOST_CELLS_HELD:
+            rows = dataset.labelled()
+            held = _attributes(dataset, rows)
+        else:
+            with pq.ParquetFile(dataset.parquet) as file:
+                rows = file.read([ROW_ID, target]).drop_null()
+        labels = _categories(rows[target])
         return cls(
-            dataset=dataset.name,
-            attributes=pa.table(columns).combine_chunks(),
-            row_ids=rows[ROW_ID].to_numpy(),
-            codes=labels.indices.to_numpy(),
-            classes=labels.dictionary,
+            dataset, held, rows[ROW_ID].to_numpy(), labels.indices.to_numpy(), labels.dictionary
         )
 
     def __len__(self) -> int:
         return len(self.codes)
 
     @property
+    def dataset(self) -> str:
+        return self.source.name
+
+    @property
     def labels(self) -> pa.Array:
         return self.classes.take(self.codes)
 
+    @cached_property
+    def attributes(self) -> pa.Table:
+        """All of them in memory."""
+        if self.held is not None:
+            return self.held
+        return _attributes(self.source, pa.concat_tables(X for X, _ in self.batches()))
+
     def take(self, positions: NDArray[np.intp]) -> "Examples":
+        held = None if self.held is None else self.held.take(positions)
         return replace(
-            self,
-            attributes=self.attributes.take(positions),
-            row_ids=self.row_ids[positions],
-            codes=self.codes[positions],
+            self, held=held, row_ids=self.row_ids[positions], codes=self.codes[positions]
         )
+
+    def batches(self, order: NDArray[np.intp] | None = None) -> Iterator[tuple[pa.Table, pa.Array]]:
+        """Attributes and labels, in `order` if one is given, with few of them in memory at once."""
+        examples = self if order is None else self.take(order)
+        if examples.held is not None:
+            yield examples.held, examples.labels
+            return
+        done = 0
+        for rows in rows_in_order(self.source.parquet, self.source.used, examples.row_ids):
+            yield rows, self.classes.take(examples.codes[done : done + len(rows)])
+            done += len(rows)
+
+
+def _attributes(dataset: Dataset, rows: pa.Table) -> pa.Table:
+    nominal = {a.name for a in dataset.attributes if a.kind == "nominal"}
+    columns = {n: _categories(rows[n]) if n in nominal else rows[n] for n in dataset.used}
+    return pa.table(columns).combine_chunks()
 
 
 def _categories(column: pa.ChunkedArray) -> pa.DictionaryArray:

@@ -82,10 +82,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, *, shuffle: bool | None = None) -> Self:
         """Learn from scratch. `shuffle` overrides the parameter of that name for this call."""
         concept, rows = self._read_training(X, y, None)
-        order = np.arange(len(rows))
-        if getattr(self, "shuffle", False) if shuffle is None else shuffle:
-            stream = np.random.SeedSequence(concept.seed, spawn_key=(0,))
-            np.random.default_rng(stream).shuffle(order)
+        order = self._order(len(rows), concept.seed, shuffle)
         rows = Instances.new(rows.values.take(order, axis=0), rows.labels.take(order), order)
         self.concept_ = self._learn(concept, rows)
         return self
@@ -164,6 +161,12 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
                 f"X has {columns.width} features, but {type(self).__name__} is expecting "
                 f"{len(schema)} features as input."
             )
+
+    def _order(self, rows: int, seed: int, shuffle: bool | None = None) -> Ints:
+        order = np.arange(rows)
+        if getattr(self, "shuffle", False) if shuffle is None else shuffle:
+            np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).shuffle(order)
+        return order
 
     def _seed(self) -> int:
         state = getattr(self, "random_state", 0)

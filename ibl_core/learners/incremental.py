@@ -1,11 +1,14 @@
 """Learners that can go on from where they stopped."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from ibl_core.arrays import Ints
 from ibl_core.concept import Concept, Instances
+from ibl_core.errors import InputError
 from ibl_core.labels import Classes
 from ibl_core.learners.base import SubsetClassifier
 from ibl_core.learners.stretch import train
@@ -25,6 +28,23 @@ class IncrementalClassifier(SubsetClassifier):
         """Learn more rows, in their order. New classes and categories may come at any time."""
         concept, rows = self._read_training(X, y, getattr(self, "concept_", None), classes)
         self.concept_ = self._learn(concept, replace(rows, values=rows.values.copy()))
+        return self
+
+    def fit_streamed(self, rows: int, read: Callable[[Ints], Iterable[tuple[Any, Any]]]) -> Self:
+        """As `fit`, for a table of `rows` rows that need never be in memory at once.
+
+        `read` is given the positions of all the rows, and yields (X, y) batches in that order.
+        """
+        self._validate_params()
+        concept, seed = None, self._seed()
+        order = self._order(rows, seed)
+        for X, y in read(order):
+            concept, batch = self._read_training(X, y, concept)
+            batch = Instances.new(batch.values.copy(), batch.labels, order[batch.positions])
+            concept = self._learn(replace(concept, seed=seed), batch)
+        if concept is None or concept.rows_seen != rows:
+            raise InputError(f"`read` must yield all {rows} rows, and at least one.")
+        self.concept_ = concept
         return self
 
     def predict_then_fit(self, X: Any, y: Any) -> Classes:

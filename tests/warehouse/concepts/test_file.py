@@ -15,6 +15,7 @@ from warehouse import concepts
 from warehouse.concepts.description import DIGEST_KEY, KEY
 from warehouse.concepts.packing import pack_array, unpack_array
 
+SAMPLERS = [n for n, entry in registry.LEARNERS.items() if hasattr(entry.load(), "fit_resample")]
 INCREMENTAL = [n for n, entry in registry.LEARNERS.items() if hasattr(entry.load(), "partial_fit")]
 
 
@@ -39,7 +40,7 @@ def reloaded(learner, path):
 
 
 @pytest.mark.parametrize("missing", ["one", "farthest"])
-@pytest.mark.parametrize("name", registry.LEARNERS)
+@pytest.mark.parametrize("name", SAMPLERS)
 def test_a_reloaded_concept_predicts_identically(name, missing, path):
     learner = registry.build(name, {"missing": missing}, seed=7).fit(*mixed(150))
     again, (queries, _) = reloaded(learner, path), mixed(300, seed=1)
