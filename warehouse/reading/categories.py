@@ -58,7 +58,9 @@ def merge(
     values = dict.fromkeys(known.values())
     for spelling in sorted(counts, key=counts.__getitem__, reverse=True):
         alike = key(spelling)
-        value = known.get(spelling) or chosen.get(alike) or loose.get(_bare(alike))
+        value = known.get(spelling) or chosen.get(alike)
+        if loose and not value:
+            value = loose.get(_bare(alike))
         value = value or chosen.setdefault(alike, unicodedata.normalize("NFC", spelling))
         values[value] = None
         if value != spelling:

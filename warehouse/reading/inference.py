@@ -20,6 +20,7 @@ Mark = Literal[".", ","]
 _STRAY_SHARE = 0.05
 _FEW_WORDS = 5
 _MANY_NUMBERS = 20
+_MANY_WORDS = 10_000
 _MULTIPLIERS = ("k", "K", "M", "B", "bn", "mn", "Mio")
 
 
@@ -181,12 +182,15 @@ class Inference:
         if wish.kind == "ignored":
             return column.model_copy(update={"kind": "ignored", "missing_tokens": tuple(tokens)})
         counts = {word: count for word, count in words.items() if word not in tokens}
-        if wish.verbatim:
+        may_be_ignored = not (wish.is_firm or wish.is_target)
+        is_key = len(counts) > _MANY_WORDS and mostly_distinct(len(counts), evidence.present)
+        if may_be_ignored and is_key:  # Merging its spellings would be slow, and of no use.
+            found = categories.Categories((), {})
+        elif wish.verbatim:
             merged = {word: labels[word] for word in counts if word in labels}
             found = categories.Categories(tuple(sorted({merged.get(w, w) for w in counts})), merged)
         else:
             found = categories.merge(counts, known, lenient=bool(wish.saved))
-        may_be_ignored = not (wish.is_firm or wish.is_target)
         if wish.saved and wish.saved.categories and not wish.is_target and evidence.present >= 10:
             self._compare_categories(wish.saved, {found.merged.get(w, w) for w in counts})
         units = _units(evidence)
