@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from benchmarks.harness import Race, generated, run
 from benchmarks.public_data import given_split
-from ibl_core import CNN, ENN, IB1, IB2, IB3, Condenser
+from ibl_core import CNN, ENN, IB1, IB2, IB3, Condenser, KNNClassifier
 from tests.reference import reference
 
 
@@ -29,9 +29,9 @@ def fit_predict(model, X, y, queries):
     return lambda: model.fit(X, y).predict(queries)
 
 
-def scikit_learn(algorithms, *data):
+def scikit_learn(algorithms, *data, k=1):
     return [
-        fit_predict(KNeighborsClassifier(1, algorithm=algorithm, n_jobs=jobs), *data)
+        fit_predict(KNeighborsClassifier(k, algorithm=algorithm, n_jobs=jobs), *data)
         for algorithm in algorithms
         for jobs in (None, -1)
     ]
@@ -50,6 +50,13 @@ def dense():
     yield Race(work, "faiss IndexFlatL2", ours, flat_index, 1.2, 2)
     peers = scikit_learn(["brute", "kd_tree"], X, y, queries)
     yield Race("the same", "scikit-learn's best", ours, peers, 4, 8)
+
+
+def five_neighbours():
+    X, y = generated("waveform", 50_000)
+    data = X, y, generated("waveform", 10_000, seed=1)[0]
+    ours, peers = fit_predict(KNNClassifier(5), *data), scikit_learn(["brute"], *data, k=5)
+    yield Race("k-NN with k = 5, the same rows", "scikit-learn's best", ours, peers, 2)
 
 
 def few_attributes():
@@ -140,5 +147,15 @@ def awkward():
 
 
 if __name__ == "__main__":
-    suites = (dense, few_attributes, mixed, training, selectors, condenser, scaling, awkward)
+    suites = (
+        dense,
+        five_neighbours,
+        few_attributes,
+        mixed,
+        training,
+        selectors,
+        condenser,
+        scaling,
+        awkward,
+    )
     run({suite.__name__: suite for suite in suites})

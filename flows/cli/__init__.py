@@ -1,5 +1,7 @@
 """The `ibl` command. Each subcommand is a module that is imported only when it is called."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +21,9 @@ COMMANDS = {
     "sql": "Query the results.",
     "export": "Write the results as one self-contained DuckDB file.",
     "generate": "Write rows of a generated domain.",
+    "learners": "List the learners and their parameters.",
+    "bound": "Give the paper's two sample-size bounds.",
+    "cases": "Retrieve or compose design cases from influence graphs.",
 }
 
 INTERRUPTED = 130
@@ -41,6 +46,8 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal may not have every character.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
