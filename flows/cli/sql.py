@@ -2,7 +2,12 @@
 
 import json
 import math
+import signal
+import socket
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any
 
@@ -42,7 +47,7 @@ def sql(workspace: Workspace, query: str, form: str) -> None:
       ibl sql "select * from trials where learner = 'ib3'" --format csv
     """
     try:
-        with views.connect(workspace) as connection:
+        with views.connect(workspace) as connection, _interruptible(connection):
             result = connection.sql(query)
             if result is not None:
                 {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](result)
@@ -52,6 +57,29 @@ def sql(workspace: Workspace, query: str, form: str) -> None:
                 f"There are no results in {workspace.root}. Try `ibl run demo`, or --workspace."
             ) from error
         raise InputError(str(error)) from error
+
+
+@contextmanager
+def _interruptible(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """DuckDB looks for Ctrl-C only between a query's tasks, and one task can take hours."""
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+
+    def listen() -> None:
+        while received := heard.recv(1):
+            if received[0] == signal.SIGINT:
+                connection.interrupt()
+
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    before = signal.set_wakeup_fd(told.fileno())
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(before)
+        told.close()
+        listener.join()
+        heard.close()
 
 
 def _print_table(result: duckdb.DuckDBPyRelation) -> None:
