@@ -105,16 +105,42 @@ class Published(_Table):
     storage: float | None = None
 
 
-class DatasetSpec(ReadOptions):
+class _Rows(ReadOptions):
+    """Where rows come from, and how to read them."""
+
+    path: Files | None = None
+    ingested: str | None = None
+    remember: bool = False
+
+    @property
+    def options(self) -> ReadOptions:
+        """The reading options alone."""
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
+
+
+class ConceptSpec(_Rows):
+    """A named concept, and the rows to continue it with. `learner` starts it if there is none."""
+
+    name: str
+    learner: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    keep_order: bool = False
+    as_new: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.ingested is None):
+            raise ValueError("give either path or ingested")
+        return self
+
+
+class DatasetSpec(_Rows):
     """One source of rows, how to read it, and how to split it."""
 
     name: str | None = None
-    path: Files | None = None
-    ingested: str | None = None
     generate: Generated | None = None
     sklearn: Literal["breast_cancer", "digits", "iris", "wine"] | None = None
     download: Download | None = None
-    remember: bool = False
     test_file: Files | None = None
     protocol: ProtocolSpec | None = None
     published: dict[str, Published] = Field(default_factory=dict)
@@ -140,11 +166,6 @@ class DatasetSpec(ReadOptions):
             or self.sklearn
             or ""
         )
-
-    @property
-    def options(self) -> ReadOptions:
-        """The reading options alone."""
-        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
 
 
 class LearnerSpec(_Table):
@@ -207,10 +228,11 @@ class ScheduleSpec(_Table):
 
 
 class Experiment(_Table):
-    """Every learner on every data set, `trials` times."""
+    """Every learner on every data set, `trials` times, and an update of each concept."""
 
     name: str
-    datasets: Annotated[list[DatasetSpec], Field(min_length=1)]
+    datasets: list[DatasetSpec] = []
+    concepts: list[ConceptSpec] = []
     learners: Annotated[list[LearnerSpec], Field(min_length=1)] = [
         LearnerSpec(name=name) for name in ("ib1", "ib2", "ib3")
     ]
@@ -218,6 +240,14 @@ class Experiment(_Table):
     trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
     seed: Seed = 0
     schedule: ScheduleSpec | None = None
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.datasets or self.concepts):
+            raise ValueError(
+                "the key datasets is missing: give a [[datasets]] or [[concepts]] table"
+            )
+        return self
 
 
 def bundled() -> dict[str, Path]:
@@ -254,7 +284,7 @@ def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
     key = "".join(steps).removeprefix(".")
     if kind == "extra_forbidden":
-        tables: list[type[BaseModel]] = [DatasetSpec, *_Table.__subclasses__()]
+        tables: list[type[BaseModel]] = [DatasetSpec, ConceptSpec, *_Table.__subclasses__()]
         known = {name for table in tables for name in table.model_fields}
         if location[-1] in known:
             return f"the key {key} does not belong in that table."

@@ -20,7 +20,8 @@ def run_as_flow(
     """Run an experiment on the configured Prefect server, or else on an embedded one."""
     # Prefect takes seconds to start, and nobody should wait that long to hear of a typing error.
     check(experiment, scheduler)
-    if len(experiment.datasets) == 1:  # Of several, the sound ones are run.
+    # Of several, the sound ones are run.
+    if len(experiment.datasets) == 1 and not experiment.concepts:
         check_if_small(experiment.datasets[0], experiment, workspace)
 
     configure_prefect()

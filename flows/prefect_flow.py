@@ -15,14 +15,15 @@ from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
 
 from flows import experiment as experiments
-from flows import sources
+from flows import sources, updating
 from flows.batches import Batch, Compute, Done, compute, reason
 from flows.cli.printing import note
 from flows.cli.summary import summary_table
-from flows.experiment import DatasetSpec, Experiment
+from flows.experiment import ConceptSpec, DatasetSpec, Experiment
 from flows.orchestrated import end_with_parent
 from flows.sources import Ready
 from flows.steps import IncompleteError, Outcome, Steps, execute
+from flows.updating import Updated
 from ibl_core.errors import InputError
 from warehouse import results
 from warehouse.workspace import Workspace
@@ -61,6 +62,9 @@ def _batch(batch: Batch, compute: Compute = compute) -> Done:
 ingest_task: Any = _task(sources.ingest).with_options(
     name="ingest", task_run_name="ingest {spec.label}"
 )
+update_task: Any = _task(updating.update).with_options(
+    name="update", task_run_name="update {spec.name}"
+)
 batch_task: Any = _task(_batch).with_options(name="trials", task_run_name="{batch}")
 
 
@@ -77,6 +81,10 @@ class _Tasks(Steps):
     ) -> Ready:
         ready: Ready = ingest_task(spec, quote(experiment), workspace, taken)
         return ready
+
+    def update(self, spec: ConceptSpec, workspace: Workspace, run_id: str) -> Updated:
+        updated: Updated = update_task(spec, workspace, run_id)
+        return updated
 
     def batch(self, batch: Batch, compute: Compute) -> Done:
         done: Done = batch_task(batch, compute)

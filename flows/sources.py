@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -54,11 +55,25 @@ def ingest(
         return Ready(spec, train.commit(), test.commit() if test else None, protocol)
 
 
+def meant_by(workspace: Workspace, data: str) -> dict[str, Any]:
+    """A command's DATA as keys of a data set's table. A file comes before a name."""
+    if not Path(data).is_file() and datasets.latest(workspace, data):
+        return {"ingested": data}
+    return {"path": data, "remember": True}
+
+
+def stage_to_learn(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
+    """Read a data set that has classes and attributes, without holding its rows."""
+    staged = _stage(stack, spec, workspace)
+    _require_learnable(staged.dataset)
+    return staged
+
+
 def ingest_one(workspace: Workspace, data: str, options: ReadOptions) -> Dataset:
     """Store what a command was given to learn from: a file, or a data set's or concept's name."""
-    is_stored = not Path(data).is_file() and datasets.latest(workspace, data)
-    source = {"ingested": data} if is_stored else {"path": data, "remember": True}
-    spec = validated(DatasetSpec, source | options.model_dump(exclude_defaults=True))
+    spec = validated(
+        DatasetSpec, meant_by(workspace, data) | options.model_dump(exclude_defaults=True)
+    )
     with ExitStack() as stack:
         staged = _stage(stack, spec, workspace)
         _trainable(staged.dataset)
@@ -150,7 +165,7 @@ def _sklearn_table(name: str) -> pa.Table:
     return pa.table({**columns, TARGET: bunch.target_names[bunch.target].astype(str)})
 
 
-def _trainable(dataset: Dataset) -> Examples:
+def _require_learnable(dataset: Dataset) -> None:
     target = dataset.require_target()
     if dataset.rows == dataset.unlabelled:
         raise InputError(f"{dataset.name} has no row with a label in {target!r} to learn from.")
@@ -160,14 +175,18 @@ def _trainable(dataset: Dataset) -> Examples:
             "predict classes. If its values are classes, name it with --nominal, or under "
             "`nominal` in the experiment file."
         )
-    examples = Examples.of(dataset)
+    if not dataset.used:
+        raise InputError(f"{dataset.name} has no attribute to learn from besides {target!r}.")
+
+
+def _trainable(dataset: Dataset) -> Examples:
+    _require_learnable(dataset)
+    target, examples = dataset.target, Examples.of(dataset)
     if len(examples.classes) < 2:
         raise InputError(
             f"{dataset.name} has only one class: {target!r} is {examples.classes[0].as_py()!r} in "
             "every labelled row. Learning needs at least two."
         )
-    if not dataset.used:
-        raise InputError(f"{dataset.name} has no attribute to learn from besides {target!r}.")
     return examples
 
 

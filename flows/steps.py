@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flows import cores, sources
+from flows import cores, sources, updating
 from flows.batches import Batch, Compute, Done, batches_of, reason
 from flows.downloads import UnavailableError
-from flows.experiment import MAX_TRIALS, DatasetSpec, Experiment, Published
+from flows.experiment import MAX_TRIALS, ConceptSpec, DatasetSpec, Experiment, Published
 from flows.progress import progress_bar
 from flows.sources import Ready
 from flows.trials import Trial, params_json
+from flows.updating import Updated
 from ibl_core import registry
 from ibl_core.errors import InputError
 from warehouse import results, views
@@ -41,10 +42,13 @@ class Outcome:
     data: list[Ready]
     cells: list[Cell]
     computed: int
+    updates: tuple[Updated, ...] = ()
 
     def __str__(self) -> str:
         recorded = sum(cell.summary["trials"] for cell in self.cells) - self.computed
-        return f"Ran {self.computed:,} trials; {recorded:,} were recorded already."
+        ran = f"Ran {self.computed:,} trials; {recorded:,} were recorded already."
+        lines = [line for update in self.updates for line in (*update.notes, str(update))]
+        return "\n".join([*lines, ran] if self.data else lines)
 
 
 class IncompleteError(InputError):
@@ -67,6 +71,10 @@ class Steps:
     ) -> Ready:
         """Store one data set. `taken` has the version of each name that is in use already."""
         return sources.ingest(spec, experiment, workspace, taken)
+
+    def update(self, spec: ConceptSpec, workspace: Workspace, run_id: str) -> Updated:
+        """Continue one concept."""
+        return updating.update(spec, workspace, run_id)
 
     def batch(self, batch: Batch, compute: Compute) -> Done:
         """Have one batch computed."""
@@ -93,7 +101,7 @@ def execute(
     try:
         learners = settings(experiment)
         data, failures = _ingest(experiment, workspace, steps)
-        if not data:
+        if not (data or experiment.concepts):
             raise IncompleteError(_listed(failures))
     except InputError as error:
         if unattended:
@@ -102,9 +110,10 @@ def execute(
     plan = [(ready, list(_trials(experiment, ready, learners))) for ready in data]
 
     with results.recording(workspace, name, as_json) as run:
+        updates, not_updated = _update(experiment, run, steps)
         computed, failed = _run_trials(plan, run, steps)
-        failures += failed
-        outcome = Outcome(data, _cells(workspace, plan), computed)
+        failures += not_updated + failed
+        outcome = Outcome(data, _cells(workspace, plan), computed, tuple(updates))
         if failures:
             raise IncompleteError(_listed(failures), outcome)
     return outcome
@@ -126,6 +135,18 @@ def _ingest(
             why = reason(error)
             failures.append(why if spec.label in why else f"{spec.label}: {why}")
     return data, failures + advice
+
+
+def _update(
+    experiment: Experiment, run: results.Run, steps: Steps
+) -> tuple[list[Updated], list[str]]:
+    updates, failures = [], []
+    for spec in experiment.concepts:
+        try:
+            updates.append(steps.update(spec, run.workspace, run.id))
+        except Exception as error:
+            failures.append(f"concept {spec.name}: {reason(error)}")
+    return updates, failures
 
 
 def _run_trials(plan: Plan, run: results.Run, steps: Steps) -> tuple[int, list[str]]:

@@ -59,7 +59,7 @@ def stage(
     sources: Sources,
     name: str | None = None,
     options: ReadOptions = _NO_OVERRIDES,
-    like: Dataset | None = None,
+    like: Dataset | Reading | None = None,
     remember: bool = False,
 ) -> Iterator[Staged]:
     """Read a data set, unless it is already stored, and leave the workspace alone until `commit`.
@@ -67,6 +67,7 @@ def stage(
     `like` reads a test file as its training data set was read. With `remember`, a file that has
     the columns of the name's latest version keeps that version's overrides and decisions.
     """
+    like = like.reading if isinstance(like, Dataset) else like
     with workspace.staging() as scratch:
         if isinstance(sources, pa.Table):
             given = files.of_table(sources, scratch)
@@ -78,7 +79,7 @@ def stage(
         if name is not None and not (name.strip() and name.isprintable()):
             raise InputError(f"{name!r} cannot name a data set: give some printable text.")
         request = _Request(workspace, given, files.content_hash(given), name, scratch / "dataset")
-        options = options.over(like.reading.portable_options if like else _NO_OVERRIDES)
+        options = options.over(like.portable_options if like else _NO_OVERRIDES)
         earlier = datasets.latest(workspace, request.name) if remember and not like else None
         staged = request.continuing(earlier, options) if earlier else None
         yield staged or request.found(options, like) or request.read(options, like)
@@ -113,9 +114,9 @@ class _Request:
         stands = (options.target, options.missing) == (kept.target, kept.missing)
         return self.found(options) or self.read(options, earlier=before if stands else None)
 
-    def found(self, options: ReadOptions, like: Dataset | None = None) -> Staged | None:
+    def found(self, options: ReadOptions, like: Reading | None = None) -> Staged | None:
         """The same content, read the same way. Under a new name it shares the stored files."""
-        key = self._key(options, like.reading if like else None)
+        key = self._key(options, like)
         if known := datasets.stored(self.workspace, self._version(key)):
             return Staged(self.workspace, known, reused=True)
         twins = sorted(self.workspace.root.glob(f"datasets/{key}*"))
@@ -131,12 +132,11 @@ class _Request:
         return Staged(self.workspace, twin, reused=True)
 
     def read(
-        self, options: ReadOptions, like: Dataset | None = None, earlier: Reading | None = None
+        self, options: ReadOptions, like: Reading | None = None, earlier: Reading | None = None
     ) -> Staged:
         self.folder.mkdir()
-        saved = like.reading if like else None
         try:
-            table = read_into(self.folder, self.given, options, saved, earlier)
+            table = read_into(self.folder, self.given, options, like, earlier)
         finally:
             files.require_unchanged(self.given)
         reading = table.reading
@@ -149,7 +149,7 @@ class _Request:
         dataset = Dataset(
             folder=self.folder,
             name=self.name,
-            version=self._version(self._key(options, saved or earlier)),
+            version=self._version(self._key(options, like or earlier)),
             content_hash=self.content_hash,
             rows=table.rows,
             target=reading.target,

@@ -31,11 +31,22 @@ group by dataset, dataset_version, test_version, learner, learner_version, param
 order by dataset, dataset_version, test_version, learner, learner_version, params, protocol
 """
 
+_CONCEPT_ROWS = """
+select name, version, id, retained, dataset, dataset_version, id - first_id + first_row as row_id
+from (
+    select name, version, unnest(retained_ids) as id, true as retained from {concepts}
+    union all select name, version, unnest(made_by.dropped_ids), false from {concepts}
+) as ids asof left join (
+    select name as owner, version as number, unnest(spans, recursive := true) from {concepts}
+) as spans on name = owner and version = number and id >= first_id
+"""
+
 
 def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     """The statements that make every view, in order."""
     root = workspace.root
     folder = text(str(root / "datasets") + "/")
+    concepts = _files(root, "concepts/*/*/about.parquet")
     views = {
         "datasets": f"""select *, {folder} || version || '/rows.parquet' as parquet
             from {_files(root, "datasets/*/dataset.parquet")}""",
@@ -46,9 +57,13 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
         "retained": """select trial_id, unnest(retained_ids) as row_id,
             dataset, dataset_version, learner from trials""",
         "summary": _SUMMARY.format(trials=_summarised(workspace)),
-        "concepts": f"""select * exclude (folder, fingerprint),
+        "concepts": f"""select * exclude (folder, fingerprint, made_by, spans),
             {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
-            from {_files(root, "concepts/*/*/about.parquet")}""",
+            from {concepts}""",
+        "updates": f"""select name, version, saved_at as updated_at, learner, unnest(made_by),
+            rows_seen, n_retained, n_stored, storage
+            from {concepts} where made_by is not null""",
+        "concept_rows": _CONCEPT_ROWS.format(concepts=concepts),
     }
     return [_create(view, query, lazy) for view, query in views.items()]
 

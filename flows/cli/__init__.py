@@ -16,6 +16,7 @@ COMMANDS = {
     "ingest": "Read a file into Parquet and show how it was read.",
     "condense": "Shrink a training set, say what that costs, and save the concept.",
     "predict": "Classify a file's rows with a concept.",
+    "update": "Continue a concept with new rows, or start one.",
     "concept": "Show a concept, or save it under a name or as a file.",
     "serve": "Run an experiment on its schedule, until stopped.",
     "sql": "Query the results.",

@@ -70,7 +70,7 @@ def run(
 
 
 def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> Experiment:
-    from warehouse import datasets
+    from flows.sources import meant_by
 
     path = Path(what)
     file = path if path.suffix.lower() == ".toml" else experiments.bundled().get(what)
@@ -81,11 +81,7 @@ def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> 
                 "Of the options, only --learner, --trials, --seed, --direct and --scheduler apply."
             )
         return experiments.load(file)
-    if not path.is_file() and datasets.latest(workspace, what):
-        source: dict[str, Any] = {"ingested": what}
-    else:
-        source = {"path": what, "remember": True}
-    dataset = experiments.validated(experiments.DatasetSpec, source | about_data)
+    dataset = experiments.validated(experiments.DatasetSpec, meant_by(workspace, what) | about_data)
     return Experiment(name=path.stem, datasets=[dataset])
 
 

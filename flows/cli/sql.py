@@ -38,8 +38,8 @@ _BATCH_ROWS = 10_000
 def sql(workspace: Workspace, query: str, form: str) -> None:
     """Query the results, in DuckDB's SQL.
 
-    The views are datasets, attributes, runs, trials, retained and summary. The rows of a data set
-    are in data.NAME.
+    The views are datasets, attributes, runs, trials, retained, summary, concepts, updates and
+    concept_rows. The rows of a data set are in data.NAME.
 
     \b
     Examples:

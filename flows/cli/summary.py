@@ -19,7 +19,8 @@ def print_outcome(outcome: Outcome, workspace: Workspace) -> None:
         note_decisions(ready.dataset)
         if ready.test:
             note_decisions(ready.test)
-    note(str(outcome))
+    for line in str(outcome).splitlines():
+        note(line)
     note(f"Query them with `ibl sql`, or open {workspace.database}")
     note("")
     if not outcome.cells:

@@ -42,10 +42,14 @@ class Serving:
 
 
 def test_a_schedule_fires_again_and_takes_up_appended_rows(
-    wheel_ibl, processes, experiment, pets, query, wait_for, workspace, tmp_path
+    wheel_ibl, ibl, processes, experiment, pets, query, wait_for, workspace, tmp_path
 ):
     (tmp_path / "flows.py").write_text("raise SystemExit('the user’s own flows.py was imported')")
-    file = experiment("trials = 2\nschedule = { interval = '3s', timezone = 'Asia/Tokyo' }")
+    file = experiment(
+        "trials = 2\nschedule = { interval = '3s', timezone = 'Asia/Tokyo' }",
+        "[[concepts]]\nname = 'nightly'\npath = 'pets.csv'\ntarget = 'kind'",
+    )
+    by_hand = ("update", "nightly", pets, "--target", "kind", "--workspace", "by-hand")
     home = {"PREFECT_HOME": str(tmp_path / "prefect")}
     serving = Serving(processes.start(wheel_ibl, "serve", file.name, "--port", 0, **home))
 
@@ -58,10 +62,12 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
 
         wait_for(reached, serving.process, seconds=600, pause=0.5)
 
+    ibl(*by_hand)  # While the server starts.
     runs_with_new_trials(1)
     with pets.open("a") as growing:
         growing.write("3.5,long,cat\n")
     second = processes.start(wheel_ibl, "serve", file.name, "--port", 0, **home)
+    ibl(*by_hand)
     runs_with_new_trials(2)
 
     assert "being served already" in second.communicate(timeout=120)[1]
@@ -69,7 +75,7 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
     page = httpx.get(serving.ui, follow_redirects=True, timeout=120, trust_env=False)
     assert "<html" in page.raise_for_status().text
     assert serving.list("deployments")[0]["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
-    names = {"ingest pets.csv", "pets: ib1, ib2, ib3, repetitions 0–1"}
+    names = {"ingest pets.csv", "update nightly", "pets: ib1, ib2, ib3, repetitions 0–1"}
     wait_for(lambda: names <= {task["name"] for task in serving.list("task_runs")}, pause=0.5)
     assert "accuracy %" in serving.list("artifacts")[0]["data"]
 
@@ -80,7 +86,11 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
     runs = query("from runs order by started_at")
     assert [run["new_trials"] for run in runs if run["new_trials"]] == [6, 6]
     assert all(one["ended_at"] < following["started_at"] for one, following in pairwise(runs))
-    assert query("select rows from datasets order by rows") == [{"rows": 120}, {"rows": 121}]
+    assert query("select distinct rows from datasets order by 1") == [{"rows": 120}, {"rows": 121}]
+    updates = "select * exclude (run_id, updated_at) from updates order by version"
+    assert [update["rows_learned"] for update in query(updates)] == [118, 1]
+    assert query(updates) == query(updates, "--workspace", "by-hand")
+    assert len(query("from updates join runs using (run_id)")) == 2
 
 
 def test_killed_during_a_run_it_leaves_nothing_and_serves_again(

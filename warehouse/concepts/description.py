@@ -45,6 +45,28 @@ class Attribute(_Part):
     categories: Values | None = None
 
 
+class Source(_Part):
+    """A data set that a concept has learned from.
+
+    `spans` number its rows in order, each span as its first ID and its number of rows. One that is
+    `elsewhere` is known to be absent from the workspace.
+    """
+
+    dataset: str
+    dataset_version: str
+    spans: Annotated[list[tuple[Count, Count]], Field(min_length=1)]
+    elsewhere: bool = False
+
+
+class History(_Part):
+    """What an updated concept has met. `held_out` are the IDs that a trial kept from it."""
+
+    sources: list[Source] = []
+    next_id: Count = 0
+    held_out: list[Count] = []
+    origin: str | None = None
+
+
 class Provenance(BaseModel):
     """Where a concept came from. It decides no prediction, so it may hold any further keys."""
 
@@ -56,6 +78,7 @@ class Provenance(BaseModel):
     trial_id: str | None = None
     accuracy: FiniteFloat | None = None
     balanced_accuracy: FiniteFloat | None = None
+    history: History | None = None
 
 
 class Description(_Part):

@@ -14,14 +14,38 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
 from warehouse import catalog
 from warehouse.datasets import name_hash
 from warehouse.workspace import Workspace, publish
 
 if TYPE_CHECKING:
+    from warehouse.concepts.description import Provenance
     from warehouse.concepts.saved import SavedConcept
 
+_IDS = pa.list_(pa.int64())
+_UPDATE = pa.struct(
+    {
+        "run_id": pa.string(),
+        "rows_learned": pa.int64(),
+        "accuracy": pa.float64(),
+        "balanced_accuracy": pa.float64(),
+        "added_ids": _IDS,
+        "dropped_ids": _IDS,
+        "shuffled": pa.bool_(),
+        "files": pa.list_(pa.string()),
+        "notes": pa.list_(pa.string()),
+    }
+)
+_SPAN = pa.struct(
+    {
+        "first_id": pa.int64(),
+        "first_row": pa.int64(),
+        "dataset": pa.string(),
+        "dataset_version": pa.string(),
+    }
+)
 CONCEPTS = pa.schema(
     {
         "name": pa.string(),
@@ -37,12 +61,14 @@ CONCEPTS = pa.schema(
         "storage": pa.float64(),
         "accuracy": pa.float64(),
         "balanced_accuracy": pa.float64(),
-        "retained_ids": pa.list_(pa.int64()),
+        "retained_ids": _IDS,
         "weights": pa.list_(pa.struct({"attribute": pa.string(), "weight": pa.float64()})),
         "provenance": pa.string(),
         "saved_at": pa.timestamp("us", tz="UTC"),
         "fingerprint": pa.string(),
         "folder": pa.string(),
+        "made_by": _UPDATE,
+        "spans": pa.list_(_SPAN),
     }
 )
 _REFERENCE = re.compile(r"(.+)@([0-9]{1,9})")
@@ -66,6 +92,21 @@ class Version:
     @property
     def parquet(self) -> Path:
         return self.folder / "concept.parquet"
+
+
+@dataclass(frozen=True)
+class Update:
+    """How a version came of the one before: its own columns of the `updates` view."""
+
+    run_id: str | None
+    rows_learned: int
+    accuracy: float | None
+    balanced_accuracy: float | None
+    added_ids: Ints
+    dropped_ids: Ints
+    shuffled: bool
+    files: list[str]
+    notes: list[str]
 
 
 def find(workspace: Workspace, reference: str) -> Version | None:
@@ -94,7 +135,12 @@ def require_name(name: str) -> None:
 
 
 def add(
-    workspace: Workspace, name: str, saved: "SavedConcept", *, after: int | None = None
+    workspace: Workspace,
+    name: str,
+    saved: "SavedConcept",
+    *,
+    after: int | None = None,
+    update: Update | None = None,
 ) -> Version:
     """Store the name's next version, unless the latest is just the same.
 
@@ -109,6 +155,7 @@ def add(
         staged.folder.mkdir()
         fingerprint = file.write(saved, staged.parquet)
         about = _facts(saved) | {"name": name, "fingerprint": fingerprint}
+        about["made_by"] = update and vars(update)
         while True:
             latest = find(workspace, name)
             number = latest.number if latest else 0
@@ -144,9 +191,30 @@ def _facts(saved: "SavedConcept") -> dict[str, object]:
         "storage": retained / concept.rows_seen,
         "retained_ids": saved.retained_ids,
         "weights": list(zip(concept.schema.names, concept.metric.weight.tolist(), strict=True)),
-        "provenance": saved.provenance.model_dump_json(exclude_none=True),
+        "provenance": saved.provenance.model_dump_json(exclude_none=True, exclude={"history"}),
+        "spans": _spans(saved.provenance),
         "saved_at": datetime.now(UTC),
     }
+
+
+def _spans(about: "Provenance") -> list[tuple[int, int, str | None, str | None]]:
+    """From which ID on the rows are those of which data set, and from which of its rows on."""
+    if about.history is None or about.dataset_version:
+        return [(0, 0, about.dataset, about.dataset_version)]
+    found = []
+    for source in about.history.sources:
+        row = 0
+        for first, rows in source.spans:
+            found.append((first, rows, row, source.dataset, source.dataset_version))
+            row += rows
+    spans: list[tuple[int, int, str | None, str | None]] = []
+    covered = 0
+    for first, rows, row, dataset, version in sorted(found):
+        if first + rows > covered:
+            start = max(first, covered)
+            spans.append((start, row + start - first, dataset, version))
+            covered = first + rows
+    return spans
 
 
 def _version(workspace: Workspace, name: str, number: int) -> Version:
