@@ -23,7 +23,6 @@ from warehouse.datasets import Dataset
 from warehouse.workspace import Workspace
 
 _SAMPLE_ROWS = 256
-_FEWEST_TO_COMPARE = 10
 _UNNUMBERED = -1
 
 
@@ -116,7 +115,9 @@ class Memory:
 
     def _known(self) -> list[tuple[Source, Rows]]:
         sources = self.history.sources
-        return [(s, self._rows[s.dataset_version]) for s in sources if not s.elsewhere]
+        return [
+            (s, self._rows[s.dataset_version]) for s in sources if s.dataset_version in self._rows
+        ]
 
     def _require_present(self, as_new: bool) -> None:
         sources = self.history.sources
@@ -201,7 +202,7 @@ class Memory:
             rest = earlier.hashes[min(agreed, head) :]
             if (
                 (diverges and self._is_sure(rows.hashes[:agreed]))
-                or (not head and _cells_agree(rows, earlier, is_namesake))
+                or (not head and _cells_agree(rows, earlier))
                 or overlap.shares_rows(unknown, rest, 0.1 if is_namesake else 0.5)
             ):
                 raise InputError(
@@ -249,18 +250,13 @@ def _rest_agrees(rows: Rows, earlier: Rows) -> bool:
     return all(ours[name].equals(theirs[name]) for name in shared)
 
 
-def _cells_agree(rows: Rows, earlier: Rows, is_namesake: bool) -> bool:
+def _cells_agree(rows: Rows, earlier: Rows) -> bool:
     """Whether most attributes are as they were, row for row, as after a column is rewritten."""
     length = min(len(rows.first), len(earlier.first))
-    if length < (3 if is_namesake else _FEWEST_TO_COMPARE):
-        return False
     ours, theirs = (
         _comparable(side.first.select(rows.columns[:-1]).slice(0, length))
         .select(pl.all().hash())
         .to_numpy()
         for side in (rows, earlier)
     )
-    agreement = (ours == theirs).mean()
-    chance = np.mean([(ours == np.roll(theirs, by, 0)).mean() for by in range(1, length)])
-    margin = 0.5 if is_namesake or length >= 100 else 0.8
-    return bool(agreement - chance > margin * (1 - chance))
+    return overlap.cells_agree(ours, theirs)

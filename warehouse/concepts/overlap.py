@@ -13,6 +13,7 @@ Hashes = NDArray[np.uint64]
 
 _ENOUGH_ROWS = 256
 _ODDS = math.log(100_000)
+_EDIT_ODDS = math.log(1000)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -51,20 +52,42 @@ def is_beyond_chance(run: Hashes, history: Sequence[Hashes]) -> bool:
 def shares_rows(rows: Hashes, earlier: Hashes, least_share: float) -> bool:
     """Whether that share of the shorter one's rows, or runs of rows, is in both, and not by chance.
 
-    Rows that `earlier` has just once are the evidence. How often fresh rows would meet them follows
-    from the number that it has twice (the Good-Turing estimate).
+    Rows that occur once on each side are the evidence. Were the two drawn alike, a row that occurs
+    twice in all would as readily have both on one side, so those pairs say what to expect.
     """
     for ours, theirs in zip(_runs(rows), _runs(earlier), strict=False):
-        values, counts = np.unique(theirs, return_counts=True)
-        singles = values[counts == 1]
-        shared = int(np.isin(singles, ours).sum())
-        expected = len(singles) * -math.expm1(
-            -2 * ((counts == 2).sum() + 0.5) * len(ours) / len(theirs) / max(len(singles), 1)
+        (our, our_counts), (their, their_counts) = (
+            np.unique(side, return_counts=True) for side in (ours, theirs)
         )
-        is_much = shared >= least_share * min(len(ours), len(singles))
-        if is_much and shared > max(2, 1.5 * expected + 3 * math.sqrt(expected)):
+        our_singles, their_singles = our[our_counts == 1], their[their_counts == 1]
+        shared = len(np.intersect1d(our_singles, their_singles, assume_unique=True))
+        pairs = len(np.setdiff1d(our[our_counts == 2], their, assume_unique=True))
+        pairs += len(np.setdiff1d(their[their_counts == 2], our, assume_unique=True))
+        apart = 2 * len(ours) * len(theirs) / (len(ours) + len(theirs)) ** 2
+        is_much = shared >= least_share * min(len(our_singles), len(their_singles))
+        if is_much and _binomial_surprise(shared, pairs, apart) > _EDIT_ODDS:
             return True
     return False
+
+
+def cells_agree(ours: Hashes, theirs: Hashes) -> bool:
+    """Whether most cells of two equal-sized tables agree, beyond what rows out of step do."""
+    rows = len(ours)
+    if rows < 3:
+        return False
+    out_of_step = np.array([(ours == np.roll(theirs, by, 0)).mean(1) for by in range(1, rows)])
+    chance = out_of_step.mean()
+    gain = (ours == theirs).mean() - chance
+    return bool(gain > max((1 - chance) / 2, 6 * out_of_step.std() / math.sqrt(rows)))
+
+
+def _binomial_surprise(hits: int, misses: int, chance: float) -> float:
+    """Minus the log of Chernoff's bound on the chance of so many hits."""
+    total = hits + misses
+    if hits <= chance * total:
+        return 0
+    counts = ((hits, chance), (misses, 1 - chance))
+    return sum(count * math.log(count / total / p) for count, p in counts if count)
 
 
 def _runs(rows: Hashes) -> Iterable[Hashes]:
