@@ -15,6 +15,8 @@ from warehouse.workspace import Workspace
 # This much is about a second's work.
 _BATCH_ROWS = 200_000
 _BATCH_TRIALS = 300
+# A learner that goes over its rows many times takes about this much longer than a single pass.
+_MANY_PASSES = 15
 
 
 class Batch:
@@ -69,16 +71,36 @@ def batches_of(
         rows = ready.protocol.rows_used(ready.dataset.rows) + test_rows
         cells = (ready.dataset.rows + test_rows) * len(ready.dataset.used)
         size = min(max(_BATCH_ROWS // rows, 1), _BATCH_TRIALS)
-        for start in range(0, len(new), size):
-            yield Batch(workspace, ready.dataset.name, new[start : start + size], rows, cells)
+        for part in _parts(new, size):
+            yield Batch(workspace, ready.dataset.name, part, rows, cells)
+
+
+def _parts(planned: list[Trial], size: int) -> Iterator[list[Trial]]:
+    """Runs of about `size` single passes. A learning curve is never cut."""
+    part: list[Trial] = []
+    passes = 0
+    for trial in planned:
+        if passes >= size and not trial.extends(part[-1]):
+            yield part
+            part, passes = [], 0
+        part.append(trial)
+        passes += 1 if trial.is_incremental else _MANY_PASSES
+    if part:
+        yield part
 
 
 def compute(batch: Batch) -> Done:
     """Run a batch in this process. It writes nothing, so it is safe to repeat."""
     rows, failures = [], {}
+    last: tuple[Trial, trials.Fitted] | None = None
     for trial in batch.trials:
         try:
-            rows.append(trials.measure(trial, trials.fit(batch.workspace, trial)))
+            if last and trial.extends(last[0]):
+                last = trial, trials.fit_further(batch.workspace, trial, last[1])
+            else:
+                last = None  # Or two large concepts would be in memory at once.
+                last = trial, trials.fit(batch.workspace, trial)
+            rows.append(trials.measure(*last))
         except OSError:
             raise  # No fault of the learner's, and worth another try.
         except Exception as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from flows import trials
+from flows.studies import Alteration
 from ibl_core.errors import InputError
 from warehouse import datasets, views
 from warehouse.concepts import file, store
@@ -36,6 +37,11 @@ def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
     """Fit a recorded trial again, and check that it retains the rows that were recorded."""
     recorded = views.trial(workspace, trial_id)
     trial = trials.Trial.recorded(workspace, trial_id)
+    if trial.alteration != Alteration():
+        raise InputError(
+            f"Trial {trial_id} learned from rows with added noise or attributes, so its concept "
+            "does not fit the data set. Take a trial without them."
+        )
     fitted = trials.fit(workspace, trial)
     saved = SavedConcept.trained_on(
         datasets.find(workspace, recorded["dataset"], trial.dataset_version),
@@ -44,6 +50,7 @@ def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
         trial_id=trial_id,
         accuracy=recorded["accuracy"],
         balanced_accuracy=recorded["balanced_accuracy"],
+        **{key: recorded[key] for key in ("rmse", "mae", "r2") if recorded[key] is not None},
     )
     retained = saved.retained_ids
     if retained is not None and not np.array_equal(retained, recorded["retained_ids"]):

@@ -31,10 +31,19 @@ class Condensed:
         return self.saved.retained_ids
 
 
+def selectors() -> list[str]:
+    """The learners that pick a subset of the rows. Finding them loads every learner."""
+    learners = registry.LEARNERS.items()
+    return [name for name, entry in learners if hasattr(entry.load(), "fit_resample")]
+
+
 def require_possible(choice: Choice) -> None:
-    learner = registry.build(choice.learner)
-    if not hasattr(learner, "fit_resample"):
-        raise InputError(f"{choice.learner} keeps no training rows, so it cannot condense them.")
+    entry = registry.LEARNERS.get(choice.learner)
+    if entry is None or not hasattr(entry.load(), "fit_resample"):
+        raise InputError(
+            f"{choice.learner!r} is not a learner that picks a subset of the rows. "
+            f"Choose from {', '.join(selectors())}."
+        )
     if choice.budget != Budget() and not choice.takes_budget:
         raise InputError(
             f"{choice.learner} sets its own size, so --keep and --max-loss do not apply to it."

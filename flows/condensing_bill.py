@@ -22,6 +22,7 @@ from warehouse.datasets import Dataset
 from warehouse.examples import Examples
 
 _BASELINE = "random"
+_FLOOR = "majority"
 _FEWEST_ROWS = 4
 _SMALL_TABLE = 1000
 _MOST_TEST_ROWS = 20_000
@@ -129,13 +130,12 @@ class _Split:
     def results(self, choice: Choice) -> dict[str, _Result]:
         condensed, kept = self._trial(choice.learner, choose(choice, self.train))
         random, at_random = self._trial(_BASELINE, {"keep": len(kept)})
-        commonest = np.bincount(self.train.codes).argmax()
         plain = registry.build(ALL_ROWS, seed=self._seed).fit(kept.attributes, kept.labels)
         found = {
             "condensed": condensed,
             "full": self._trial(ALL_ROWS, {})[0],
             "random": random,
-            "majority": self._scored(np.full(len(self.test), commonest)),
+            "majority": self._trial(_FLOOR, {})[0],
             "unweighted": self._scored(self._codes(plain.predict(self.test.attributes)), len(kept)),
         }
         if choice.model:
@@ -161,8 +161,8 @@ class _Split:
             row = table.to_pylist()[0]
         labels, rows, hits = zip(*(score.values() for score in row["classes"]), strict=True)
         scores = ClassScores(self._codes(labels), np.array(rows), np.array(hits))
-        kept = self.train.take(np.searchsorted(self.train.row_ids, row["retained_ids"]))
-        return _Result(scores, len(kept), trial.id), kept
+        kept = self.train.take(np.searchsorted(self.train.row_ids, row["retained_ids"] or []))
+        return _Result(scores, row["n_retained"], trial.id), kept
 
     def _codes(self, labels: Any) -> Any:
         classes = self.test.classes

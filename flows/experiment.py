@@ -1,6 +1,7 @@
 """Experiments: what an experiment file may say, and how it is read."""
 
 import difflib
+import math
 import re
 import tomllib
 import zoneinfo
@@ -17,6 +18,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictBool,
     StrictInt,
     ValidationError,
     ValidationInfo,
@@ -44,11 +46,24 @@ def _count_or_share(size: Any) -> Any:
     raise ValueError("give a number of rows, such as 200, or a share below 1, such as 0.7")
 
 
-Files = Annotated[
-    list[Annotated[Path, AfterValidator(_beside_the_file)]],
+def _some_or_all(size: Any) -> Any:
+    return size if type(size) is float and size == 1 else _count_or_share(size)
+
+
+def _level(level: Any) -> float:
+    if type(level) in (int, float) and 0 <= level <= 1:
+        return abs(float(level))
+    raise ValueError("give a share from 0 to 1, such as 0.1 for 10%")
+
+
+T = TypeVar("T")
+OneOrMore = Annotated[
+    list[T],
     BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
     Field(min_length=1),
 ]
+Files = OneOrMore[Annotated[Path, AfterValidator(_beside_the_file)]]
+Levels = OneOrMore[Annotated[Any, AfterValidator(_level)]]
 Size = Annotated[Any, AfterValidator(_count_or_share)]
 Seed = Annotated[StrictInt, Field(ge=0, lt=2**63)]
 
@@ -69,6 +84,21 @@ class ProtocolSpec(_Table):
         if self.folds and (self.train or self.test):
             raise ValueError("give either folds, or train and test")
         return self
+
+
+class Sweep(_Table):
+    """Conditions to study. Each list is an axis of a grid."""
+
+    attribute_noise: Levels = [0.0]
+    class_noise: Levels = [0.0]
+    noisy_test: StrictBool = False
+    irrelevant: OneOrMore[Annotated[StrictInt, Field(ge=0, le=1000)]] = [0]
+    train_size: OneOrMore[Annotated[Any, AfterValidator(_some_or_all)]] | None = None
+
+    @property
+    def conditions(self) -> int:
+        axes = (self.attribute_noise, self.class_noise, self.irrelevant, self.train_size or [None])
+        return math.prod(map(len, axes))
 
 
 class Generated(_Table):
@@ -99,10 +129,11 @@ class Download(_Table):
 
 
 class Published(_Table):
-    """Someone else's result, in percent, to print beside ours."""
+    """Someone else's result, in percent, to print beside ours. `name` is theirs for the learner."""
 
     accuracy: float
     storage: float | None = None
+    name: str | None = None
 
 
 class _Rows(ReadOptions):
@@ -143,6 +174,7 @@ class DatasetSpec(_Rows):
     download: Download | None = None
     test_file: Files | None = None
     protocol: ProtocolSpec | None = None
+    sweep: OneOrMore[Sweep] | None = None
     published: dict[str, Published] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -233,9 +265,8 @@ class Experiment(_Table):
     name: str
     datasets: list[DatasetSpec] = []
     concepts: list[ConceptSpec] = []
-    learners: Annotated[list[LearnerSpec], Field(min_length=1)] = [
-        LearnerSpec(name=name) for name in ("ib1", "ib2", "ib3")
-    ]
+    learners: Annotated[list[LearnerSpec], Field(min_length=1)] | None = None
+    sweep: OneOrMore[Sweep] = [Sweep()]
     protocol: ProtocolSpec = ProtocolSpec()
     trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
     seed: Seed = 0

@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib.util import find_spec
 
 from flows.experiment import Experiment
+from flows.planning import settings
 from flows.prefect_settings import configure_prefect
 from flows.sources import check_if_small
-from flows.steps import Outcome, settings
+from flows.steps import Outcome
 from ibl_core.errors import InputError
 from warehouse.workspace import Workspace
 

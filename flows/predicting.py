@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ibl_core.arrays import Floats
 from ibl_core.batch import UNSEEN, encode
 from ibl_core.errors import InputError
+from ibl_core.evaluation.scores import Errors
 from ibl_core.tables import Columns
 from warehouse.concepts.as_text import for_files
 from warehouse.concepts.columns import class_column
@@ -28,12 +30,16 @@ NEIGHBOURS = 3
 
 @dataclass
 class Tally:
-    """What the rows so far came to. `tested` and `hits` count labelled rows by their label."""
+    """What the rows so far came to. `tested` and `hits` count labelled rows by their label.
+
+    A regressor has `errors` instead.
+    """
 
     rows: int = 0
     tested: Counter[str] = field(default_factory=Counter)
     hits: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
+    errors: Errors = field(default_factory=Errors)
 
     @property
     def accuracy(self) -> float:
@@ -66,6 +72,8 @@ class Predictions:
             notes.append(f"Absent, and taken as missing in every row: {listing(absent)}.")
         if unseen := [f"{name} ({rows:,})" for name, rows in self.tally.unseen.most_common()]:
             notes.append(f"Rows with a category that training never met: {listing(unseen, 5)}.")
+        if self._saved.is_regression:  # A number that training never met is no surprise.
+            self._stream.unknown_labels.clear()
         return notes + self._stream.notes
 
     def __iter__(self) -> Iterator[pa.Table]:
@@ -78,9 +86,15 @@ class Predictions:
         for name in self._stream.absent:
             table = table.append_column(name, pa.nulls(len(table)))
         queries, _ = encode(Columns.of(table), concept.schema, learning=False)
-        codes = concept.classify(queries)
-        self._count(table, queries, self._texts.take(codes))
-        added = {PREDICTION: self._classes.take(codes)}
+        self._count_rows(queries)
+        predicted = self._saved.learner.predict_encoded(queries)
+        truth = table[self._saved.target] if self._stream.has_target else None
+        if self._saved.is_regression:
+            added = {PREDICTION: pa.array(predicted)}
+            self._count_errors(truth, predicted)
+        else:
+            added = {PREDICTION: self._classes.take(predicted)}
+            self._count_hits(truth, self._texts.take(predicted))
         added |= self._neighbours(queries) if self._explain else {}
         own = self._own_columns(chunk)
         names = own.column_names
@@ -100,27 +114,37 @@ class Predictions:
 
     def _neighbours(self, queries: Floats) -> dict[str, Any]:
         concept, ids = self._saved.concept, self._saved.row_ids
-        nearest, squared = concept.index.nearest(queries, max(NEIGHBOURS, min(concept.k, 10)))
+        voters = getattr(self._saved.learner, "k", None) or concept.k
+        nearest, squared = concept.nearest(queries, max(NEIGHBOURS, min(voters, 10)))
+        label = "value" if self._saved.is_regression else "class"
         retained_ids = None if ids is None else ids[concept.retained]
         columns = {}
         for rank, (rows, distances) in enumerate(
-            zip(nearest.T, np.sqrt(squared).T, strict=True), 1
+            zip(nearest.T, concept.metric.as_length(squared).T, strict=True), 1
         ):
             if retained_ids is not None:
                 columns[f"nearest_{rank}_row_id"] = retained_ids[rows]
-            columns[f"nearest_{rank}_class"] = self._classes.take(concept.predictors.labels[rows])
+            columns[f"nearest_{rank}_{label}"] = self._classes.take(concept.predictors.labels[rows])
             columns[f"nearest_{rank}_distance"] = np.ascontiguousarray(distances)
         return columns
 
-    def _count(self, table: pa.Table, queries: Floats, predicted: pa.Array) -> None:
+    def _count_rows(self, queries: Floats) -> None:
         tally, schema = self.tally, self._saved.concept.schema
-        tally.rows += len(table)
+        tally.rows += len(queries)
         unseen = (queries[:, schema.nominal] == UNSEEN).sum(axis=0)
         for at, rows in zip(np.flatnonzero(schema.nominal), unseen.tolist(), strict=True):
             if rows:
                 tally.unseen[schema.names[at]] += rows
-        if self._stream.has_target:
-            labels = table[self._saved.target].cast(predicted.type)
+
+    def _count_errors(self, truth: pa.ChunkedArray | None, predicted: Floats) -> None:
+        if truth is not None:  # It is text where the training file's numbers were read as classes.
+            numbers = pl.Series(truth).cast(pl.Float64, strict=False).to_numpy()
+            known = np.isfinite(numbers)
+            self.tally.errors += Errors.of(numbers[known], predicted[known])
+
+    def _count_hits(self, truth: pa.ChunkedArray | None, predicted: pa.Array) -> None:
+        if truth is not None:
+            tally, labels = self.tally, truth.cast(predicted.type)
             right = labels.filter(pc.equal(labels, predicted))
             for counter, column in ((tally.tested, labels.drop_null()), (tally.hits, right)):
                 counter.update(

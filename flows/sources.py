@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,12 @@ import pyarrow.parquet as pq
 
 from flows.downloads import fetch
 from flows.experiment import DatasetSpec, Experiment, ProtocolSpec, validated
+from flows.studies import Study, study_of
+from flows.targets import suited, why_not
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import TARGET
 from ibl_core.evaluation.splits import GivenTest, Protocol, RandomSplits, StratifiedFolds
+from ibl_core.registry import LEARNERS
 from warehouse import datasets
 from warehouse.concepts import store
 from warehouse.datasets import Dataset
@@ -32,12 +35,14 @@ _CLASS_COLUMN = ReadOptions(target=TARGET, nominal=(TARGET,))
 
 @dataclass(frozen=True)
 class Ready:
-    """A data set that has been read and checked, and how it will be split."""
+    """A data set that has been read and checked, how it will be split, and who can learn it."""
 
     spec: DatasetSpec
     dataset: Dataset
     test: Dataset | None
     protocol: Protocol
+    learners: list[str]
+    study: Study
 
 
 def ingest(
@@ -48,11 +53,11 @@ def ingest(
     `taken` has the version of each name that the experiment has used already.
     """
     with ExitStack() as stack:
-        train, test, protocol = _stage_checked(stack, spec, experiment, workspace)
+        train, test, ready = _stage_checked(stack, spec, experiment, workspace)
         name, version = train.dataset.name, train.dataset.version
         if taken.get(name, version) != version:
             raise InputError(f"Two data sets are called {name!r}. Give each its own name.")
-        return Ready(spec, train.commit(), test.commit() if test else None, protocol)
+        return replace(ready, dataset=train.commit(), test=test.commit() if test else None)
 
 
 def meant_by(workspace: Workspace, data: str) -> dict[str, Any]:
@@ -66,17 +71,19 @@ def stage_to_learn(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) ->
     """Read a data set that has classes and attributes, without holding its rows."""
     staged = _stage(stack, spec, workspace)
     _require_learnable(staged.dataset)
+    if staged.dataset.task == "regression":
+        raise InputError(why_not(["an incremental learner"], staged.dataset))
     return staged
 
 
-def ingest_one(workspace: Workspace, data: str, options: ReadOptions) -> Dataset:
+def ingest_one(workspace: Workspace, data: str, options: ReadOptions, learner: str) -> Dataset:
     """Store what a command was given to learn from: a file, or a data set's or concept's name."""
     spec = validated(
         DatasetSpec, meant_by(workspace, data) | options.model_dump(exclude_defaults=True)
     )
     with ExitStack() as stack:
         staged = _stage(stack, spec, workspace)
-        _trainable(staged.dataset)
+        suited([learner], _trainable(staged.dataset))
         return staged.commit()
 
 
@@ -96,20 +103,26 @@ def _quick_to_read(path: Path) -> bool:
 
 def _stage_checked(
     stack: ExitStack, spec: DatasetSpec, experiment: Experiment, workspace: Workspace
-) -> tuple[Staged, Staged | None, Protocol]:
-    train = _stage(stack, spec, workspace)
+) -> tuple[Staged, Staged | None, Ready]:
+    train, test = _stage(stack, spec, workspace), None
     examples = _trainable(train.dataset)
+    learners = suited([learner.name for learner in experiment.learners or ()], examples)
+    protocol: Protocol = GivenTest()
     if spec.test_file:
         name = f"{train.dataset.name}_test"
         test = stack.enter_context(stage(workspace, spec.test_file, name, like=train.dataset))
-        _require_same_labels(examples, test.dataset)
-        return train, test, GivenTest()
-    protocol = _protocol(spec.protocol or experiment.protocol, len(examples))
+        _require_same_labels(examples, test.dataset, learners)
+    else:
+        protocol = _protocol(spec.protocol or experiment.protocol, len(examples))
     try:
-        protocol.split(examples.codes, seed=0, repetition=0)
+        # The first fold is the largest, so no split trains on fewer rows than this one.
+        split = protocol.split(examples.strata, seed=0, repetition=0)
+        rows = protocol.rows_used(len(examples)) + (test.dataset.rows if test else 0)
+        study = study_of(spec.sweep or experiment.sweep, len(split.train), rows)
     except InputError as error:
         raise InputError(f"{train.dataset.name}: {error}") from error
-    return train, None, protocol
+    tested = test.dataset if test else None
+    return train, test, Ready(spec, train.dataset, tested, protocol, learners, study)
 
 
 def _stage(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
@@ -169,12 +182,6 @@ def _require_learnable(dataset: Dataset) -> None:
     target = dataset.require_target()
     if dataset.rows == dataset.unlabelled:
         raise InputError(f"{dataset.name} has no row with a label in {target!r} to learn from.")
-    if dataset.task == "regression":
-        raise InputError(
-            f"The target {target!r} of {dataset.name} holds measurements, and these learners "
-            "predict classes. If its values are classes, name it with --nominal, or under "
-            "`nominal` in the experiment file."
-        )
     if not dataset.used:
         raise InputError(f"{dataset.name} has no attribute to learn from besides {target!r}.")
 
@@ -183,19 +190,25 @@ def _trainable(dataset: Dataset) -> Examples:
     _require_learnable(dataset)
     target, examples = dataset.target, Examples.of(dataset)
     if len(examples.classes) < 2:
+        kind = "value" if dataset.task == "regression" else "class"
         raise InputError(
-            f"{dataset.name} has only one class: {target!r} is {examples.classes[0].as_py()!r} in "
+            f"{dataset.name} has only one {kind}: {target!r} is {examples.classes[0].as_py()!r} in "
             "every labelled row. Learning needs at least two."
         )
     return examples
 
 
-def _require_same_labels(train: Examples, test: Dataset) -> None:
+def _require_same_labels(train: Examples, test: Dataset, learners: list[str]) -> None:
     file = ", ".join(test.sources)
     if test.target is None or test.rows == test.unlabelled:
         raise InputError(f"The test file {file} has no labels to score against.")
+    tested, tasks = Examples.of(test), {LEARNERS[name].task for name in learners}
+    if "regression" in tasks and not tested.has_numbers:
+        raise InputError(f"The target in the test file {file} is not all numbers.")
+    if "classification" not in tasks:
+        return
     known = train.classes.to_pylist()
-    unknown = Counter(Examples.of(test).labels.to_pylist())
+    unknown = Counter(tested.labels.to_pylist())
     rows = unknown.total()
     for label in known:
         del unknown[label]

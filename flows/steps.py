@@ -3,28 +3,26 @@
 Nothing here knows Prefect. The flow runs `execute` with a `Steps` that makes each step a task.
 """
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from flows import cores, sources, updating
 from flows.batches import Batch, Compute, Done, batches_of, reason
 from flows.downloads import UnavailableError
-from flows.experiment import MAX_TRIALS, ConceptSpec, DatasetSpec, Experiment, Published
+from flows.experiment import ConceptSpec, DatasetSpec, Experiment, Published
+from flows.planning import Plan, left_idle, plan_of, settings
 from flows.progress import progress_bar
 from flows.sources import Ready
-from flows.trials import Trial, params_json
+from flows.studies import Alteration
+from flows.trials import Trial
 from flows.updating import Updated
-from ibl_core import registry
 from ibl_core.errors import InputError
-from warehouse import results, views
+from warehouse import analyses, results, views
 from warehouse.workspace import Workspace
 
-_MAX_SETTINGS = 10_000
+_KEYS = [key for key in analyses.SETTING if key != "dataset"]
 _HOW_TO_SUPPLY = "Put the files in one folder, set IBL_DATA_DIR to it, and run again."
-
-Plan = list[tuple[Ready, list[Trial]]]
 
 
 @dataclass(frozen=True)
@@ -107,13 +105,16 @@ def execute(
         if unattended:
             results.record_failure(workspace, name, error, as_json)
         raise
-    plan = [(ready, list(_trials(experiment, ready, learners))) for ready in data]
+    plan = plan_of(experiment, data, learners)
+    if data and len(data) == len(experiment.datasets):
+        failures += left_idle(data, learners)
+    published = _published(plan)
 
-    with results.recording(workspace, name, as_json) as run:
+    with results.recording(workspace, name, as_json, _as_recorded(published)) as run:
         updates, not_updated = _update(experiment, run, steps)
         computed, failed = _run_trials(plan, run, steps)
         failures += not_updated + failed
-        outcome = Outcome(data, _cells(workspace, plan), computed, tuple(updates))
+        outcome = Outcome(data, _cells(workspace, plan, published), computed, tuple(updates))
         if failures:
             raise IncompleteError(_listed(failures), outcome)
     return outcome
@@ -167,52 +168,40 @@ def _run_trials(plan: Plan, run: results.Run, steps: Steps) -> tuple[int, list[s
     return sum(computed), [f"{what}: {why}" for what, why in sorted(failures.items())]
 
 
-def settings(experiment: Experiment) -> list[tuple[str, str]]:
-    """Each distinct learner and parameters of the experiment's grids, checked."""
-    count = sum(math.prod(map(len, learner.axes)) for learner in experiment.learners)
-    if count > _MAX_SETTINGS:
-        raise InputError(f"The grids have {count:,} settings; the limit is {_MAX_SETTINGS:,}.")
-    protocols = (spec.protocol or experiment.protocol for spec in experiment.datasets)
-    total = count * sum(experiment.trials or protocol.folds or 1 for protocol in protocols)
-    if total > MAX_TRIALS:
-        raise InputError(f"That makes {total:,} trials; the limit is {MAX_TRIALS:,} a run.")
-    found = (
-        (learner.name, params_json(learner.name, params))
-        for learner in experiment.learners
-        for params in learner.grid()
-    )
-    return list(dict.fromkeys(found))
+def _setting(trial: Trial) -> tuple[Any, ...]:
+    return tuple(getattr(trial, key) for key in _KEYS)
 
 
-def _trials(
-    experiment: Experiment, ready: Ready, learners: list[tuple[str, str]]
-) -> Iterator[Trial]:
-    protocol = ready.protocol.to_json()
-    for repetition in range(experiment.trials or ready.protocol.usual_trials):
-        for learner, params in learners:
-            yield Trial(
-                dataset_version=ready.dataset.version,
-                test_version=ready.test.version if ready.test else None,
-                protocol=protocol,
-                learner=learner,
-                learner_version=registry.LEARNERS[learner].version,
-                params=params,
-                repetition=repetition,
-                seed=experiment.seed,
-            )
-
-
-def _cells(workspace: Workspace, plan: Plan) -> list[Cell]:
-    """The summary of the planned trials, in the experiment's order."""
-    keys = ("dataset_version", "test_version", "protocol", "learner", "params")
-    ids = [trial.id for _, trials in plan for trial in trials]
-    rows = {tuple(row[key] for key in keys): row for row in views.summary_of(workspace, ids)}
-    published = {
-        tuple(getattr(trial, key) for key in keys): ready.spec.published.get(trial.learner)
+def _published(plan: Plan) -> dict[Trial, Published]:
+    """The published figures, under a trial of each setting that they stand beside."""
+    return {
+        trial: ready.spec.published[trial.learner]
         for ready, trials in plan
         for trial in trials
+        if trial.repetition == 0 and trial.learner in ready.spec.published
+        if trial.alteration == Alteration() and trial.train_size is None
     }
-    return [Cell(rows[key], figures) for key, figures in published.items() if key in rows]
+
+
+def _as_recorded(published: dict[Trial, Published]) -> results.Published:
+    return [
+        {key: getattr(trial, key) for key in ("dataset_version", "protocol", "learner", "params")}
+        | {
+            "published_accuracy": figures.accuracy / 100,
+            "published_storage": figures.storage and figures.storage / 100,
+            "published_name": figures.name,
+        }
+        for trial, figures in published.items()
+    ]
+
+
+def _cells(workspace: Workspace, plan: Plan, published: dict[Trial, Published]) -> list[Cell]:
+    """The summary of the planned trials, in the experiment's order, with curves last."""
+    planned = [t for _, trials in plan for t in sorted(trials, key=lambda t: bool(t.train_size))]
+    found = views.summary_of(workspace, [trial.id for trial in planned])
+    rows = {tuple(row[key] for key in _KEYS): row for row in found}
+    firsts = {_setting(trial): trial for trial in planned if trial.repetition == 0}
+    return [Cell(rows[key], published.get(trial)) for key, trial in firsts.items() if key in rows]
 
 
 def _listed(failures: list[str]) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -22,6 +23,8 @@ MOST_CELLS_HELD = 10_000_000
 @dataclass(frozen=True)
 class Examples:
     """Rows with their IDs and classes. `codes` point into `classes`, the labels as text.
+
+    For a target of measurements, `classes` holds its distinct numbers.
 
     A large data set's attributes are not `held`: they stay on disk until they are asked for.
     """
@@ -48,7 +51,11 @@ class Examples:
         else:
             with pq.ParquetFile(dataset.parquet) as file:
                 rows = file.read([ROW_ID, target]).drop_null()
-        labels = _categories(rows[target])
+        labels = (
+            _measurements(dataset, rows)
+            if dataset.task == "regression"
+            else _categories(rows[target])
+        )
         return cls(
             dataset, held, rows[ROW_ID].to_numpy(), labels.indices.to_numpy(), labels.dictionary
         )
@@ -63,6 +70,30 @@ class Examples:
     @property
     def labels(self) -> pa.Array:
         return self.classes.take(self.codes)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether every label is a number, even if it was read as the name of a class."""
+        try:
+            return bool(pc.all(pc.is_finite(self.classes.cast(pa.float64()))).as_py())
+        except pa.ArrowInvalid:
+            return False
+
+    @property
+    def strata(self) -> NDArray[np.int32]:
+        """What folds must balance. Measurements have no classes to balance."""
+        return np.zeros_like(self.codes) if self.source.task == "regression" else self.codes
+
+    def as_numbers(self) -> "Examples":
+        """With labels for a regressor."""
+        return replace(self, classes=self.classes.cast(pa.float64()))
+
+    def holding(self, attributes: pa.Table, labels: pa.Array) -> "Examples":
+        """The same rows with other values."""
+        encoded = labels.dictionary_encode()
+        return replace(
+            self, held=attributes, codes=encoded.indices.to_numpy(), classes=encoded.dictionary
+        )
 
     @cached_property
     def attributes(self) -> pa.Table:
@@ -93,6 +124,16 @@ def _attributes(dataset: Dataset, rows: pa.Table) -> pa.Table:
     nominal = {a.name for a in dataset.attributes if a.kind == "nominal"}
     columns = {n: _categories(rows[n]) if n in nominal else rows[n] for n in dataset.used}
     return pa.table(columns).combine_chunks()
+
+
+def _measurements(dataset: Dataset, rows: pa.Table) -> pa.DictionaryArray:
+    column = rows[dataset.target]
+    if pa.types.is_temporal(column.type):
+        raise InputError(
+            f"The target {dataset.target!r} of {dataset.name} holds dates or times. Give it as a "
+            "number, such as a count of days, or as classes with --nominal."
+        )
+    return column.cast(pa.float64(), safe=False).combine_chunks().dictionary_encode()
 
 
 def _categories(column: pa.ChunkedArray) -> pa.DictionaryArray:

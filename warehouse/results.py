@@ -8,7 +8,7 @@ So no trial is ever stored twice, and the views need not weed out duplicates.
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -28,6 +28,12 @@ _FAILED_COMMITS_ALLOWED = 2
 
 _TIME = pa.timestamp("us", tz="UTC")
 _CLASS_SCORE = pa.struct({"label": pa.string(), "n_test": pa.int64(), "hits": pa.int64()})
+_WEIGHT = pa.struct({"attribute": pa.string(), "weight": pa.float64()})
+_PUBLISHED = pa.struct(
+    dict.fromkeys(("dataset_version", "protocol", "learner", "params"), pa.string())
+    | {"published_accuracy": pa.float64(), "published_storage": pa.float64()}
+    | {"published_name": pa.string()}
+)
 
 RUNS = pa.schema(
     {
@@ -40,6 +46,7 @@ RUNS = pa.schema(
         "new_trials": pa.int64(),
         "package_version": pa.string(),
         "settings": pa.string(),
+        "published": pa.list_(_PUBLISHED),
     }
 )
 
@@ -53,15 +60,26 @@ TRIALS = pa.schema(
         "protocol": pa.string(),
         "repetition": pa.int64(),
         "seed": pa.int64(),
+        "attribute_noise": pa.float64(),
+        "class_noise": pa.float64(),
+        "noisy_test": pa.bool_(),
+        "irrelevant": pa.int64(),
+        "train_size": pa.int64(),
         "n_train": pa.int64(),
         "n_test": pa.int64(),
+        "n_labelled": pa.int64(),
         "accuracy": pa.float64(),
         "balanced_accuracy": pa.float64(),
+        "rmse": pa.float64(),
+        "mae": pa.float64(),
+        "r2": pa.float64(),
         "n_retained": pa.int64(),
         "n_stored": pa.int64(),
         "storage": pa.float64(),
         "retained_ids": pa.list_(pa.int64()),
+        "dropped_ids": pa.list_(pa.int64()),
         "classes": pa.list_(_CLASS_SCORE),
+        "weights": pa.list_(_WEIGHT),
         "fit_seconds": pa.float64(),
         "predict_seconds": pa.float64(),
         "dataset_version": pa.string(),
@@ -72,6 +90,9 @@ TRIALS = pa.schema(
     }
 )
 
+Published = Sequence[dict[str, Any]]
+"""Others' figures, each for one of a run's settings."""
+
 
 def trial_table(trials: Iterable[dict[str, Any]]) -> pa.Table:
     """Trials in their stored form. A column that a trial leaves out is NULL."""
@@ -81,12 +102,14 @@ def trial_table(trials: Iterable[dict[str, Any]]) -> pa.Table:
 class Run:
     """An execution that is being recorded. Get one from `recording`. Threads may share it."""
 
-    def __init__(self, workspace: Workspace, experiment: str, settings: str) -> None:
+    def __init__(
+        self, workspace: Workspace, experiment: str, settings: str, published: Published = ()
+    ) -> None:
         self.workspace = workspace
         self.started_at = datetime.now(UTC)
         self.id = f"{self.started_at:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
         self.new_trials = 0
-        self._about = {"experiment": experiment, "settings": settings}
+        self._about = {"experiment": experiment, "settings": settings, "published": published}
         self._waiting: list[pa.Table] = []
         self._began = time.monotonic()
         self._guard = threading.RLock()
@@ -156,10 +179,12 @@ class Run:
 
 
 @contextmanager
-def recording(workspace: Workspace, experiment: str, settings: str = "{}") -> Iterator[Run]:
+def recording(
+    workspace: Workspace, experiment: str, settings: str = "{}", published: Published = ()
+) -> Iterator[Run]:
     """Record a run. However the block ends, the trials added so far are kept."""
     catalog.prepare(workspace)
-    run = Run(workspace, experiment, settings)
+    run = Run(workspace, experiment, settings, published)
     workspace.run_claims.mkdir(exist_ok=True)
     claimed = workspace.run_claims / run.id
 

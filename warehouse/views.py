@@ -13,23 +13,8 @@ from typing import Any
 import duckdb
 
 from ibl_core.errors import InputError
+from warehouse import analyses
 from warehouse.workspace import Workspace
-
-# A trial is comparable with those that agree with it on all of these.
-_SUMMARY = """
-select dataset, learner, count(*) as trials,
-    avg(accuracy) as accuracy,
-    stddev_samp(accuracy) / sqrt(count(accuracy)) as accuracy_se,
-    avg(storage) as storage,
-    stddev_samp(storage) / sqrt(count(storage)) as storage_se,
-    avg(balanced_accuracy) as balanced_accuracy,
-    avg(n_retained) as n_retained, avg(n_stored) as n_stored,
-    avg(fit_seconds) as fit_seconds, avg(predict_seconds) as predict_seconds,
-    params, protocol, dataset_version, test_version, learner_version
-from {trials}
-group by dataset, dataset_version, test_version, learner, learner_version, params, protocol
-order by dataset, dataset_version, test_version, learner, learner_version, params, protocol
-"""
 
 _CONCEPT_ROWS = """
 select name, version, id, retained, dataset, dataset_version, id - first_id + first_row as row_id
@@ -47,16 +32,18 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     root = workspace.root
     folder = text(str(root / "datasets") + "/")
     concepts = _files(root, "concepts/*/*/about.parquet")
+    runs = _files(workspace.results, "runs/*.parquet")
     views = {
         "datasets": f"""select *, {folder} || version || '/rows.parquet' as parquet
             from {_files(root, "datasets/*/dataset.parquet")}""",
         "attributes": f"select * from {_files(root, 'datasets/*/attributes.parquet')}",
-        "runs": f"""select * from {_files(workspace.results, "runs/*.parquet")}
+        "runs": f"""select * exclude (published) from {runs}
             qualify row_number() over (partition by run_id order by status = 'running') = 1""",
         "trials": f"select * from {_files(workspace.results, 'trials/*.parquet')}",
-        "retained": """select trial_id, unnest(retained_ids) as row_id,
-            dataset, dataset_version, learner from trials""",
-        "summary": _SUMMARY.format(trials=_summarised(workspace)),
+        **{
+            view: query.format(trials=_summarised(workspace), runs=runs)
+            for view, query in analyses.QUERIES.items()
+        },
         "concepts": f"""select * exclude (folder, fingerprint, made_by, spans),
             {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
             from {concepts}""",
@@ -119,7 +106,7 @@ def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> list[dict[st
     trials = _summarised(workspace)
     with opened() as connection:
         connection.register("wanted", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
-        query = _SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
+        query = analyses.SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
         rows: list[dict[str, Any]] = connection.sql(query).to_arrow_table().to_pylist()
     return rows
 
@@ -173,8 +160,8 @@ def _files(folder: Path, pattern: str, options: str = "") -> str:
 
 
 def _summarised(workspace: Workspace) -> str:
-    # Uniting the files by name would double the time. So the summary may use only the columns
-    # that every file has, and one more column in it means a new format version.
+    # Uniting the files by name would double the time. So the analyses may use only the columns
+    # that every file has, and one more column in them means a new format version.
     path = text(f"{_literally(workspace.results)}/trials/*.parquet")
     return f"read_parquet({path}, hive_partitioning = false)"
 

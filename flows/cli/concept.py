@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from flows.cli.errors_in_words import in_words
 from flows.cli.options import pass_workspace
 from flows.cli.printing import note, print_table, say
 from ibl_core.errors import InputError
@@ -79,17 +80,23 @@ def _print_concept(saved: "SavedConcept") -> None:
     probation = len(held.stored) - retained
     say(
         f"{saved.learner_name}{f' on {origin.dataset}' if origin.dataset else ''}: retains "
-        f"{retained:,} of {held.rows_seen:,} rows"
+        f"{retained:,} {'prototypes for' if saved.row_ids is None else 'of'} "
+        f"{held.rows_seen:,} rows"
         f"{f', with {probation:,} on probation' if probation else ''}."
     )
     if origin.accuracy is not None:
         say(f"Accuracy on held-out rows: {origin.accuracy:.1%}.")
-    kept = np.bincount(held.predictors.labels, minlength=len(held.classes))
-    classes = zip(held.classes.tolist(), held.class_counts, kept, strict=True)
-    _print_some(
-        [saved.target, "rows", "retained"], [[c, f"{n:,}", f"{k:,}"] for c, n, k in classes]
-    )
-    weights = held.metric.weight / (held.metric.weight.max() or 1)
+    if saved.is_regression:
+        if errors := in_words(origin.model_extra or {}):
+            say(f"On held-out rows: {errors}.")
+        say(f"It has seen {saved.target} from {held.classes[0]:g} to {held.classes[-1]:g}.")
+    else:
+        kept = np.bincount(held.predictors.labels, minlength=len(held.classes))
+        classes = zip(held.classes.tolist(), held.class_counts, kept, strict=True)
+        _print_some(
+            [saved.target, "rows", "retained"], [[c, f"{n:,}", f"{k:,}"] for c, n, k in classes]
+        )
+    weights = saved.weights / (saved.weights.max() or 1)
     _print_some(
         ["attribute", "kind", "relative weight"],
         [

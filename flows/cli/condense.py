@@ -9,9 +9,18 @@ import click
 from flows.cli.options import pass_workspace
 from flows.cli.reading_options import reading_options
 from flows.condensing_models import MODELS
-from ibl_core.registry import LEARNERS
 from warehouse.reading.options import ReadOptions
 from warehouse.workspace import Workspace
+
+
+class _LearnerOption(click.Option):
+    """Its help is worked out when it is shown, because that loads every learner."""
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        from flows.condensing import selectors
+
+        self.help = f"What picks the rows: {', '.join(selectors())}. [default: {self.default}]"
+        return super().get_help_record(ctx)
 
 
 def _share_or_count(_: click.Context, __: click.Parameter, given: str | None) -> float | int | None:
@@ -56,10 +65,10 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
 )
 @click.option(
     "--learner",
-    type=click.Choice(list(LEARNERS), case_sensitive=False),
+    cls=_LearnerOption,
+    type=str.lower,
     default="condenser",
     metavar="NAME",
-    help=f"What picks the rows: {', '.join(LEARNERS)}. [default: condenser]",
 )
 @click.option("--name", help="The concept's name. [default: the data set's, with -condensed]")
 @click.option(
@@ -124,7 +133,7 @@ def condense(
         require_name(name)
     if out:
         require_writable(out, inputs=[data])
-    dataset = ingest_one(workspace, data, options)
+    dataset = ingest_one(workspace, data, options, learner)
     note_decisions(dataset)
     result = condensing.condense(workspace, dataset, choice, name)
     if out:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from flows.cli.errors_in_words import in_words
 from flows.cli.options import pass_workspace
 from flows.cli.printing import note, say
 from flows.cli.reading_options import reading_options
@@ -87,11 +88,13 @@ def predict(
         note(line)
     if out:
         note(f"Wrote {predictions.tally.rows:,} rows to {out}.")
-    if predictions.tally.tested:
+    if predictions.tally.tested or predictions.tally.errors.rows:
         (say if out and out.is_file() else note)(_score(predictions.tally))
 
 
 def _score(tally: "Tally") -> str:
+    if tally.errors.rows:
+        return f"{in_words(tally.errors.scores)} on {tally.errors.rows:,} labelled rows."
     return (
         f"Accuracy {tally.accuracy:.1%} ({tally.hits.total():,} of {tally.tested.total():,} "
         f"labelled rows); balanced accuracy {tally.balanced_accuracy:.1%}."

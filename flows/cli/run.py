@@ -14,24 +14,29 @@ from ibl_core.registry import LEARNERS
 from warehouse.reading.options import ReadOptions
 from warehouse.workspace import Workspace
 
+_CURVE_SHARES = [0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 1.0]
+
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers."
 )
 
 
 @click.command()
-@click.argument("what", metavar="demo|paper|FILE.toml|DATA")
+@click.argument("what", metavar="demo|paper|noise|irrelevant|FILE.toml|DATA")
 @click.option(
     "--learner",
     "learners",
     multiple=True,
     type=click.Choice(list(LEARNERS), case_sensitive=False),
-    help="Run only this learner; may be repeated. [default: ib1, ib2 and ib3]",
+    metavar="NAME",
+    help="Run only this one of `ibl learners`; may be repeated. "
+    "[default: ib1, ib2 and ib3, or the regressors for a numeric target]",
 )
 @click.option("--trials", type=int, help="Trials of each learner on each data set. [default: 10]")
 @click.option("--seed", type=int, help="Decides the splits and the learners' chance. [default: 0]")
 @click.option("--folds", type=int, help="Cross-validate DATA, in place of random 70/30 splits.")
 @click.option("--test", metavar="FILE", help="Train on all of DATA and test on this file.")
+@click.option("--curve", is_flag=True, help="Train on growing shares of DATA's training rows.")
 @click.option("--direct", is_flag=True, help="Run the same steps without Prefect.")
 @scheduler_option
 @reading_options
@@ -44,6 +49,7 @@ def run(
     seed: int | None,
     folds: int | None,
     test: str | None,
+    curve: bool,
     direct: bool,
     scheduler: str | None,
     options: ReadOptions,
@@ -57,12 +63,14 @@ def run(
     Examples:
       ibl run demo
       ibl run customers.csv --target churned --learner ib3 --folds 10
+      ibl run houses.csv --target price --curve
       ibl run nightly.toml --direct
     """
     if direct and scheduler:
         raise click.UsageError("--scheduler needs Prefect, so it does not go with --direct.")
     about_data = options.model_dump(exclude_defaults=True)
     about_data |= _given(test_file=test, protocol=None if folds is None else {"folds": folds})
+    about_data |= {"sweep": {"train_size": _CURVE_SHARES}} if curve else {}
     experiment = _experiment(what, about_data, workspace)
     changes = _given(trials=trials, seed=seed, learners=_chosen(learners, experiment) or None)
     experiment = experiments.validated(Experiment, {**dict(experiment), **changes})
@@ -90,7 +98,7 @@ def _chosen(names: tuple[str, ...], experiment: Experiment) -> list[LearnerSpec]
     return [
         learner
         for name in names
-        for learner in [known for known in experiment.learners if known.name == name]
+        for learner in [known for known in experiment.learners or () if known.name == name]
         or [LearnerSpec(name=name)]
     ]
 

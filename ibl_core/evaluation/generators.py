@@ -1,4 +1,4 @@
-"""The LED and Waveform domains of Breiman, Friedman, Olshen and Stone (1984)."""
+"""The LED and Waveform domains of Breiman, Friedman, Olshen and Stone (1984), and a disc."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,13 +17,15 @@ _FLIP_CHANCE = 0.1
 _PEAKS = np.array([(6, 14), (6, 10), (14, 10)])
 _WAVES = np.maximum(6 - np.abs(np.arange(21) - _PEAKS[..., None]), 0)  # class, wave, position
 
+_RADIUS = 0.4  # So the disc covers about half of the unit square.
+
 
 @dataclass(frozen=True)
 class Domain:
     """A source of labelled rows, and of attributes that look like theirs and mean nothing."""
 
     nominal: bool
-    draw: Callable[[np.random.Generator, int], tuple[NDArray[Any], NDArray[np.int64]]]
+    draw: Callable[[np.random.Generator, int], tuple[NDArray[Any], NDArray[Any]]]
     draw_irrelevant: Callable[[np.random.Generator, tuple[int, int]], NDArray[Any]]
 
     def table(self, rows: int, seed: int = 0, irrelevant: int = 0) -> pa.Table:
@@ -53,7 +55,13 @@ def _waveform(rng: np.random.Generator, rows: int) -> tuple[NDArray[np.float64],
     return values + rng.standard_normal(values.shape), classes
 
 
+def _disc(rng: np.random.Generator, rows: int) -> tuple[NDArray[np.float64], NDArray[np.str_]]:
+    points = rng.random((rows, 2))
+    return points, np.where(np.hypot(*(points - 0.5).T) < _RADIUS, "inside", "outside")
+
+
 DOMAINS = {
     "led": Domain(True, _led, lambda rng, shape: rng.integers(2, size=shape, dtype=np.int8)),
     "waveform": Domain(False, _waveform, lambda rng, shape: rng.standard_normal(shape)),
+    "disc": Domain(False, _disc, lambda rng, shape: rng.random(shape)),
 }

@@ -11,6 +11,10 @@ class Stream(IntEnum):
 
     SPLIT = 0
     LEARNER = 1
+    ARRIVAL = 2
+    ATTRIBUTE_NOISE = 3
+    CLASS_NOISE = 4
+    IRRELEVANT = 5
 
     def seed(self, seed: int, repetition: int) -> int:
         """This stream's 32-bit seed for one repetition of an experiment."""
@@ -22,5 +26,9 @@ class Stream(IntEnum):
         bits = np.random.PCG64(self._sequence(seed, repetition)).random_raw(size)
         return np.argsort(bits, kind="stable")
 
-    def _sequence(self, seed: int, repetition: int) -> np.random.SeedSequence:
-        return np.random.SeedSequence(seed, spawn_key=(self.value, repetition))
+    def generator(self, seed: int, repetition: int, part: int) -> np.random.Generator:
+        """Chance for one numbered part of a repetition."""
+        return np.random.default_rng(self._sequence(seed, repetition, part))
+
+    def _sequence(self, seed: int, *place: int) -> np.random.SeedSequence:
+        return np.random.SeedSequence(seed, spawn_key=(self.value, *place))

@@ -182,6 +182,10 @@ class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
         queries = self._read_queries(X)
         return self.concept_.classes.take(self._classify(queries))
 
+    def predict_encoded(self, queries: Floats) -> Ints:
+        """Positions in `classes_`, for rows that are encoded under the concept's schema."""
+        return self._classify(queries)
+
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the vote, in the order of `classes_`."""
         return self._probabilities(self._read_queries(X))
@@ -216,6 +220,10 @@ class ConceptRegressor(RegressorMixin, ConceptLearner):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         return self._estimate(self._read_queries(X))
+
+    def predict_encoded(self, queries: Floats) -> Floats:
+        """As `predict`, for rows that are encoded under the concept's schema."""
+        return self._estimate(queries)
 
     def _estimate(self, queries: Floats) -> Floats:
         raise NotImplementedError

@@ -22,7 +22,26 @@ class IncrementalClassifier(SubsetClassifier):
         raise NotImplementedError
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
-        return train(self._rule(), concept, rows)[0]
+        return self._train(concept, rows)[0]
+
+    def _train(self, concept: Concept, rows: Instances) -> tuple[Concept, Ints]:
+        learned, predicted = train(self._rule(), concept, rows)
+        earlier = self._once_stored(concept) if concept.rows_seen else rows.positions[:0]
+        self._admitted = np.concatenate([earlier, rows.positions[predicted != rows.labels]])
+        return learned, predicted
+
+    def _once_stored(self, concept: Concept) -> Ints:
+        return getattr(self, "_admitted", concept.stored.positions)
+
+    @property
+    def dropped_indices_(self) -> Ints:
+        """Positions of the rows that were stored and then dropped for a poor record, ascending.
+
+        A concept file does not hold them, so a loaded learner lists only those dropped since.
+        """
+        if not self._rule().keeps_records:
+            raise AttributeError(f"{type(self).__name__} never drops a row.")
+        return np.setdiff1d(self._once_stored(self.concept_), self.concept_.stored.positions)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn more rows, in their order. New classes and categories may come at any time."""
@@ -53,5 +72,5 @@ class IncrementalClassifier(SubsetClassifier):
         The result holds objects: the first row of all has nothing to go by, and gets None.
         """
         concept, rows = self._read_training(X, y, getattr(self, "concept_", None))
-        self.concept_, predicted = train(self._rule(), concept, rows)
+        self.concept_, predicted = self._train(concept, rows)
         return np.array([*self.classes_.tolist(), None], dtype=object)[predicted]

@@ -52,7 +52,7 @@ def test_the_bill_is_that_of_recorded_trials_on_shared_splits(condense, points, 
     assert max(listed["weights"], key=lambda weight: weight["weight"])["attribute"] == "a"
 
     assert condense("points", "--trials", 4) == result
-    assert query("select count(*) as n from trials") == [{"n": 12}]
+    assert query("select count(*) as n from trials") == [{"n": 16}]
 
 
 @pytest.mark.parametrize("budget", [("--keep", "20%"), ("--max-loss", 0, "--learner", "random")])

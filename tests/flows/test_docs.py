@@ -23,3 +23,18 @@ def test_the_example_experiment_runs(ibl, pets, query, tmp_path):
     (tmp_path / "churn.toml").write_text(examples("experiments.md", "toml")[0])
     ibl("run", "churn.toml", "--trials", 1, "--direct")
     assert len(query("from summary")) == 8
+
+
+def test_the_cookbook_finds_rows_after_the_runs_that_it_names(ibl, query):
+    for command in examples("cookbook.md", "console")[0].splitlines():
+        ibl(*command.split()[2:], "--trials", 1, "--direct")
+    queries = examples("cookbook.md", "sql")
+    assert len(queries) >= 10
+    for text in queries:
+        assert query(text), text
+
+
+def test_the_example_study_runs(ibl, query, tmp_path):
+    (tmp_path / "study.toml").write_text(examples("experiments.md", "toml")[1])
+    ibl("run", "study.toml", "--trials", 1, "--learner", "ib2", "--direct")
+    assert len(query("from summary")) == 9

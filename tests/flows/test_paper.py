@@ -6,7 +6,6 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from flows import experiment as experiments
 from flows.downloads import UnavailableError, content_hash, fetch
 
 
@@ -63,18 +62,19 @@ def test_without_its_files_paper_runs_the_rest_and_says_what_to_do(ibl, query):
         assert wanted in result.stderr
     assert "published" in result.stdout
     assert {row["dataset"] for row in query("from summary")} == {"voting", "led", "waveform"}
+    assert "tree (C4)" in result.stdout
+    theirs = "select published_accuracy from published where learner = 'tree' order by dataset"
+    assert [100 * row["published_accuracy"] for row in query(theirs)] == pytest.approx(
+        [68.3, 95.5, 70.7]
+    )
     assert query("select status from runs") == [{"status": "failed"}]
 
 
 def test_the_published_table_is_reproduced(ibl, query, shared_data, monkeypatch):
     monkeypatch.setenv("IBL_DATA_DIR", str(shared_data / "paper"))
-    ibl("run", "paper", "--trials", 300, "--direct")
-    published = {
-        d.name: d.published for d in experiments.load(experiments.bundled()["paper"]).datasets
-    }
-    summary = query("from summary")
+    ibl("run", "paper", "--trials", 300, "--direct", *(f"--learner=ib{n}" for n in "123"))
+    summary = query("from published")
     assert len(summary) == 18
-    for ours in summary:
-        theirs = published[ours["dataset"]][ours["learner"]]
-        assert 100 * ours["accuracy"] == pytest.approx(theirs.accuracy, abs=4), ours
-        assert 100 * ours["storage"] == pytest.approx(theirs.storage or 100, abs=3), ours
+    for row in summary:
+        assert row["accuracy"] == pytest.approx(row["published_accuracy"], abs=0.04), row
+        assert row["storage"] == pytest.approx(row["published_storage"] or 1, abs=0.03), row

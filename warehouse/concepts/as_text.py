@@ -33,11 +33,13 @@ def for_files(saved: SavedConcept) -> SavedConcept:
         else Column(name=a.name, categories=tuple(map(str, a.codes)))
         for a in attributes
     ]
-    columns.append(Column(name=target, categories=classes))
+    if saved.is_regression:
+        columns.append(Column(name=target, form="number", kind="numeric"))
+    else:
+        columns.append(Column(name=target, categories=classes))
+        concept = replace(concept, classes=np.array(classes, object))
     learner = copy(saved.learner)
-    learner.concept_ = replace(
-        concept, schema=Schema(attributes, named=True), classes=np.array(classes, object)
-    )
+    learner.concept_ = replace(concept, schema=Schema(attributes, named=True))
     reading = Reading(options=ReadOptions(), columns=tuple(columns), target=target, header=True)
     return replace(saved, learner=learner, target=target, reading=reading)
 

@@ -53,10 +53,11 @@ def training_table(saved: SavedConcept) -> tuple[pa.Table, ReadOptions]:
     empty = pa.nulls(len(saved.concept.stored), pa.string())
     table = pa.table({name: columns.get(name, empty) for name in names})
     kinds = {attribute.name: attribute.kind for attribute in saved.concept.schema.attributes}
+    kinds[saved.target] = "numeric" if saved.is_regression else "nominal"
     roles = ReadOptions(
         target=saved.target,
         numeric=tuple(name for name, kind in kinds.items() if kind == "numeric"),
-        nominal=(*(name for name, kind in kinds.items() if kind == "nominal"), saved.target),
+        nominal=tuple(name for name, kind in kinds.items() if kind == "nominal"),
         ignore=tuple(name for name in names if name not in columns),
     )
     return table.filter(saved.concept.retained), roles.over(_conventions(saved))

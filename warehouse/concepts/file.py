@@ -80,6 +80,8 @@ def read(path: Path) -> SavedConcept:
         params = registry.build(about.learner, about.params).get_params()
         concept = _concept(table, about)
         soundness.require_sound(concept)
+        if entry.task == "regression":
+            soundness.require_numbers(concept.classes)
         soundness.require_matching(about, concept)
         has_ids = _column(table, about, ROW_ID).null_count < len(table)
         row_ids = _filled(table, about, ROW_ID, pa.int64()) if has_ids else None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ibl_core.arrays import Ints
+from ibl_core.arrays import Floats, Ints
 from ibl_core.concept import Concept
 from ibl_core.errors import InputError
 from ibl_core.registry import LEARNERS
@@ -70,6 +70,15 @@ class SavedConcept:
             if f"ibl_core.{entry.path}" == f"{kind.__module__}.{kind.__qualname__}":
                 return entry.name
         raise InputError(f"Only iblearn's own learners can be saved, and not {kind.__name__}.")
+
+    @property
+    def is_regression(self) -> bool:
+        return LEARNERS[self.learner_name].task == "regression"
+
+    @property
+    def weights(self) -> Floats:
+        """By attribute. A learner that measures after a linear map has its own account of them."""
+        return getattr(self.learner, "weights_", self.concept.metric.weight)
 
     @property
     def params(self) -> dict[str, Any]:

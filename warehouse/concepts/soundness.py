@@ -26,6 +26,10 @@ def require_classes(classes: Classes) -> None:
     require((classes[:-1] < classes[1:]).all(), "its classes are repeated or out of order")
 
 
+def require_numbers(classes: Classes) -> None:
+    require(classes.dtype == float and np.isfinite(classes).all(), "its target is not all numbers")
+
+
 def require_sound(concept: Concept) -> None:
     """Raise a ValueError that names the first thing wrong."""
     stored, counts = concept.stored, concept.class_counts
