@@ -47,6 +47,7 @@ def run(suites):
     for name in sys.argv[1:] or suites:
         for race in suites[name]():
             peers = race.theirs if isinstance(race.theirs, list) else [race.theirs]
+            race.ours()  # Loads or compiles its loops.
             ours, *others = best_times([race.ours, *peers])
             theirs = min(others)
             ratio = ours / theirs if race.slower else theirs / ours
