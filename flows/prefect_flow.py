@@ -26,6 +26,7 @@ from flows.steps import IncompleteError, Outcome, Steps, execute
 from flows.updating import Updated
 from ibl_core.errors import InputError
 from warehouse import results
+from warehouse.reading.files import ChangingFileError
 from warehouse.workspace import Workspace
 
 RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]
@@ -37,9 +38,10 @@ def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
     """Whether a task failed on I/O or a file being written, and not on the input itself."""
     error = state.data
     if isinstance(error, InputError):
-        if "changed while it was being read" in str(error):
-            return True
-        error = error.__cause__
+        while isinstance(error, InputError):  # Each layer adds its own context to the message.
+            if isinstance(error, ChangingFileError):
+                return True
+            error = error.__cause__
         # A damaged archive is an OSError too, but not one of the system's.
         return isinstance(error, OSError) and error.errno not in (None, *_LASTING)
     return isinstance(error, OSError) and error.errno not in _LASTING

@@ -113,7 +113,8 @@ def swap(hearing: Hearing, metric: Metric, rng: np.random.Generator) -> Offers:
     seats, width = len(hearing.kept), hearing.values.shape[1]
     offers = Offers(np.full(seats, -1), np.full(seats, -np.inf), np.zeros(seats))
     trials = _Trial.of(width, _TRIED), _Trial.of(width, 1)
-    for part in np.array_split(rng.permutation(seats), seats // 1024 + 1):  # Lets Ctrl-C in.
+    turns = hearing.voices.size * width // 10_000_000 + 1  # Each lets Ctrl-C in.
+    for part in np.array_split(rng.permutation(seats), turns):
         _swap(hearing, metric, part, rng.random(len(part)), *trials, offers)
     return offers
 

@@ -118,6 +118,13 @@ def test_the_budget_is_met_and_every_class_keeps_a_row(selector, seed):
     assert np.isfinite(model.concept_.metric.weight).all()
 
 
+def test_fcnn_gives_equal_rows_their_commonest_class():
+    model = FCNN().fit([[0]] * 5 + [[1]] * 3, list("baaab" + "bab"))
+
+    assert model.predict([[0], [1]]).tolist() == ["a", "b"]
+    assert len(model.sample_indices_) == 2
+
+
 def test_a_random_subset_is_stratified():
     y = np.repeat([0, 1, 2], [700, 299, 1])
     kept = RandomSubset(keep=101).fit(np.arange(1000)[:, None], y).sample_indices_

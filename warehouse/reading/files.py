@@ -30,6 +30,10 @@ _UNPACKERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
 }
 
 
+class ChangingFileError(InputError):
+    """The file is being written, so reading it again later may succeed."""
+
+
 @dataclass(frozen=True)
 class File:
     """A regular file, the name to show for it, and its state when it was first seen."""
@@ -100,7 +104,7 @@ def content_hash(files: Sequence[File]) -> str:
 def require_unchanged(files: Sequence[File]) -> None:
     for file in files:
         if not file.path.exists() or _state(file.path) != file.state:
-            raise InputError(f"{file.name} changed while it was being read. Try again.")
+            raise ChangingFileError(f"{file.name} changed while it was being read. Try again.")
 
 
 def detect_encoding(file: File) -> str:
