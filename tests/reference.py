@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 
 TIE = 1 + 1e-9
+ROUNDING = 1e-14  # Bounds that differ by less are equal, as they can be at a round z.
 
 
 def reference(decorate=lambda function: function):
@@ -69,7 +70,7 @@ def reference(decorate=lambda function: function):
 
     @decorate
     def acceptable(store, y, hits, attempts, counts, z, wald):
-        bars = [interval(count, counts.sum(), z, wald)[1] for count in counts]
+        bars = [interval(count, counts.sum(), z, wald)[1] + ROUNDING for count in counts]
         return np.array([interval(hits[s], attempts[s], z, wald)[0] > bars[y[s]] for s in store])
 
     @decorate
@@ -101,7 +102,7 @@ def reference(decorate=lambda function: function):
                         if d[i] <= r * TIE:
                             attempts[s] += 1
                             hits[s] += y[s] == y[t]
-                            upper = interval(hits[s], attempts[s], z_drop, wald)[1]
+                            upper = interval(hits[s], attempts[s], z_drop, wald)[1] + ROUNDING
                             stays[i] = upper >= interval(counts[y[s]], t + 1, z_drop, wald)[0]
                     store = store[stays]
             if algorithm == 1 or predicted[t] != y[t]:

@@ -60,7 +60,8 @@ def _is_significant(
     interval, at the record's own accuracy for Wald's. Squared, the test needs no root or division.
     """
     variance = hits * (attempts - hits) if wald else attempts * attempts * bar * (1 - bar)
-    return (lead > 1e-15 * attempts) & (lead * lead * attempts > z * z * variance)
+    # At a round z the two can be exactly equal, and rounding must not then tip the balance.
+    return (lead > 1e-15 * attempts) & (lead * lead * attempts > z * z * variance * (1 + 1e-12))
 
 
 @kernel

@@ -20,9 +20,11 @@ def settings_for(seed, algorithm):
 def expected(loops, model, algorithm, X, y, queries, nominal):
     farthest = model.missing == "farthest"
     draws = np.random.default_rng(model.random_state).random(len(X))
-    tests = (model.z_accept, model.z_drop, model.interval == "wald") if algorithm == 3 else None
+    tests = 0.0, 0.0, False
+    if algorithm == 3:
+        tests = float(model.z_accept), float(model.z_drop), model.interval == "wald"
     stored, retained, low, high, before = loops.train(
-        X, y, nominal, algorithm, draws, farthest, *(tests or (0.0, 0.0, False))
+        X, y, nominal, algorithm, draws, farthest, *tests
     )
     predictions = loops.predict(queries, X[retained], y[retained], nominal, low, high, farthest)
     return [stored.tolist(), retained.tolist(), predictions.tolist()], before
@@ -77,6 +79,16 @@ def test_many_instances_at_few_points(algorithm, interval_seed):
     want, _ = expected(compiled_reference(), model, algorithm, X, y, X[:50], nominal)
 
     assert outcome(model.fit(X, y, shuffle=False), X[:50]) == want
+
+
+@pytest.mark.parametrize("z", [0, 1, 2])
+def test_bounds_that_are_exactly_equal_are_not_significant(z):
+    for seed in range(150):
+        X, y, nominal = awkward_table(seed, 50)
+        model = IB3(nominal=np.flatnonzero(nominal), z_accept=z, z_drop=z, random_state=seed)
+        want, _ = expected(compiled_reference(), model, 3, X, y, X, nominal)
+
+        assert outcome(model.fit(X, y, shuffle=False), X) == want
 
 
 def test_the_uncompiled_reference_agrees_too():
