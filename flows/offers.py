@@ -57,7 +57,8 @@ class Reader:
         self.reading = staged.dataset.reading
         return staged
 
-    def later(self, given: Offer, memory: Memory) -> Staged:
+    def later(self, given: Offer, memory: Memory) -> Staged | None:
+        """Read further rows. None for a file that has none yet, as today's may."""
         assert self.reading is not None
         options = self.spec.options
         _require_same_roles(options, self.reading)
@@ -72,7 +73,13 @@ class Reader:
             return Staged(self.workspace, known, reused=True)
         if stored and not isinstance(given, Dataset):
             options = options.over(ReadOptions(skip=stored.reading.options.skip))
-        staged = self._stage(path, name, options)
+        try:
+            staged = self._stage(path, name, options)
+        except InputError as error:
+            if not str(error).startswith(f"{given.name} is empty"):
+                raise
+            self.notes.append(f"{given.name} has no rows.")
+            return None
         own = given if isinstance(given, Dataset) else staged.dataset
         added = _require_no_new_columns(own, self.reading, options)
         self.reading = _extended(self.reading, staged.dataset.reading, added)

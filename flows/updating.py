@@ -55,7 +55,7 @@ class Updated:
 
     def __str__(self) -> str:
         if (update := self.update) is None:
-            return f"{self.version} has learned all of these rows already."
+            return f"{self.version} is up to date: no labelled row is new to it."
         score = "" if update.accuracy is None else f", {update.accuracy:.1%} of them foreseen"
         return (
             f"{self.version} learned {update.rows_learned:,} new rows{score}. It added "
@@ -159,6 +159,8 @@ def _recognise(
     memory = Memory(reader.workspace, history, offers.learned_columns(reader.reading))
     for given in offered:
         staged = first if first and given is offered[0] else reader.later(given, memory)
+        if staged is None:
+            continue
         part = memory.show(staged.dataset, reader.spec.as_new)
         reader.notes += part.notes
         if staged is not first and part.is_new.any():

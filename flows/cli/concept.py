@@ -66,7 +66,7 @@ def _export(workspace: Workspace, saved: "SavedConcept", out: Path) -> int:
     dataset = datasets.stored(workspace, saved.provenance.dataset_version or "")
     if dataset is None or saved.retained_ids is None:
         raise InputError(
-            f"This concept's rows are of no data set in {workspace.root}. The concept file itself "
+            f"This concept's rows are not of one data set in {workspace.root}. The concept file "
             "holds their attributes and labels, and any Parquet reader opens it."
         )
     return originals.export(dataset, saved.retained_ids, out)

@@ -38,3 +38,14 @@ def test_the_example_study_runs(ibl, query, tmp_path):
     (tmp_path / "study.toml").write_text(examples("experiments.md", "toml")[1])
     ibl("run", "study.toml", "--trials", 1, "--learner", "ib2", "--direct")
     assert len(query("from summary")) == 9
+
+
+def test_the_example_concept_is_updated_and_queried(ibl, pets, query, tmp_path):
+    lines = pets.read_text().replace("kind", "churned").splitlines(keepends=True)
+    (tmp_path / "churn.toml").write_text(examples("updating.md", "toml")[0])
+    for rows in (80, 121):
+        (tmp_path / "customers.csv").write_text("".join(lines[:rows]))
+        ibl("run", "churn.toml", "--direct")
+    drift, retained = map(query, examples("updating.md", "sql"))
+    assert drift[1]["change"] is not None
+    assert len(retained) == query("from concepts where version = 2")[0]["n_retained"]

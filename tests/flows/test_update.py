@@ -95,10 +95,12 @@ def test_rows_offered_again_are_learned_once(ibl, start, learned):
         shutil.copy("b.csv", "renamed.csv"),
         write("excel.csv", respelled, HEADER.replace(",", ";")),
         write("older.csv", ROWS[:150]),
+        write("no-rows-yet.csv", []),
+        write("just-made.csv", [], ""),
         write("middle.csv", ROWS[20:60]),
         write("joined.csv", ROWS[200:300] + ROWS[:200]),
     ):
-        assert "c@2 has learned all" in ibl("update", "c", again).stdout
+        assert "c@2 is up to date" in ibl("update", "c", again).stdout
     ibl("update", "c", write("all.csv", ROWS[:310]))
     ibl("update", "c", write("window.csv", ROWS[280:330]))
     ibl("update", "c", write("window.csv", ROWS[400:430]))
@@ -150,6 +152,13 @@ def test_edited_history_is_refused_until_the_user_decides(ibl, start, learned, q
     ibl("update", "c", "a.csv", "--afresh")
     assert learned() == [200, 210, 210]
     assert [c["rows_seen"] for c in query("from concepts order by version")] == [200, 410, 210]
+
+
+def test_a_row_removed_from_a_tiny_file_is_noticed(ibl):
+    ibl("update", "c", write("a.csv", ROWS[:6]), "--learner", "ib1")
+    assert (
+        "edited" in ibl("update", "c", write("a.csv", ROWS[:1] + ROWS[2:8]), succeeds=False).stderr
+    )
 
 
 def test_a_changed_schema_is_refused(ibl, start, learned):
@@ -229,7 +238,7 @@ def test_condensed_and_trial_concepts_go_on(ibl, query):
     assert "learned 50 new" in ibl("update", "c", "a.csv").stdout
     ibl("update", trial["trial_id"], write("b.csv", ROWS[300:310]), "--name", "t")
     assert f"learned {250 - trial['n_train']} new" in ibl("update", "t", "a.csv").stdout
-    assert "already" in ibl("update", trial["trial_id"], "a.csv", "--name", "t").stdout
+    assert "up to date" in ibl("update", trial["trial_id"], "a.csv", "--name", "t").stdout
     (latest,) = query("from concepts where name = 't' and version = 2")
     assert latest["retained_ids"] == list(range(260))
     assert "--name" in ibl("update", "c@1", "a.csv", succeeds=False).stderr
@@ -240,7 +249,7 @@ def test_condensed_and_trial_concepts_go_on(ibl, query):
     there = ("update", "moved.parquet", "b.csv", "--workspace", "there")
     assert "--as-new" in ibl(*there, succeeds=False).stderr
     ibl(*there, "--as-new")
-    assert "already" in ibl(*there).stdout
+    assert "up to date" in ibl(*there).stdout
 
 
 def test_a_concept_from_python_goes_on(ibl, query):

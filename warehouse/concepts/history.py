@@ -99,7 +99,8 @@ class Memory:
             self._require_unedited(rows, fresh)
         count = int(fresh.sum())
         ids[fresh] = np.arange(history.next_id, history.next_id + count)
-        is_new = fresh | np.isin(ids, [*history.held_out, *again])
+        is_owed = np.isin(ids, np.array([*history.held_out, *again], np.int64))
+        is_new = fresh | is_owed
         if is_new.any():
             sources = [source for source in history.sources if source != outgrown]
             self._rows[dataset.version] = rows
@@ -107,7 +108,7 @@ class Memory:
                 update={
                     "sources": [*sources, source_of(dataset, ids)],
                     "next_id": history.next_id + count,
-                    "held_out": np.setdiff1d(history.held_out, ids[~fresh]).astype(int).tolist(),
+                    "held_out": sorted(set(history.held_out) - set(ids[is_owed].tolist())),
                 }
             )
         before = self._rows[outgrown.dataset_version].dataset if outgrown else None
@@ -203,7 +204,7 @@ class Memory:
             if (
                 (diverges and self._is_sure(rows.hashes[:agreed]))
                 or (not head and _cells_agree(rows, earlier))
-                or overlap.shares_rows(unknown, rest, 0.1 if is_namesake else 0.5)
+                or overlap.shares_rows(unknown, rest, is_namesake)
             ):
                 raise InputError(
                     f"{', '.join(rows.dataset.sources)} has rows that were learned from "

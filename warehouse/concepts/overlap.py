@@ -49,8 +49,8 @@ def is_beyond_chance(run: Hashes, history: Sequence[Hashes]) -> bool:
     return float(repeats @ np.log(total / counts)) > math.log(total) + _ODDS
 
 
-def shares_rows(rows: Hashes, earlier: Hashes, least_share: float) -> bool:
-    """Whether that share of the shorter one's rows, or runs of rows, is in both, and not by chance.
+def shares_rows(rows: Hashes, earlier: Hashes, is_suspected: bool) -> bool:
+    """Whether many rows, or runs of rows, are in both, and not by chance. Suspicion needs fewer.
 
     Rows that occur once on each side are the evidence. Were the two drawn alike, a row that occurs
     twice in all would as readily have both on one side, so those pairs say what to expect.
@@ -64,7 +64,10 @@ def shares_rows(rows: Hashes, earlier: Hashes, least_share: float) -> bool:
         pairs = len(np.setdiff1d(our[our_counts == 2], their, assume_unique=True))
         pairs += len(np.setdiff1d(their[their_counts == 2], our, assume_unique=True))
         apart = 2 * len(ours) * len(theirs) / (len(ours) + len(theirs)) ** 2
-        is_much = shared >= least_share * min(len(our_singles), len(their_singles))
+        fewer = min(len(our_singles), len(their_singles))
+        if is_suspected and not pairs and shared > max(1, fewer / 2):  # Too few rows for odds.
+            return True
+        is_much = shared >= fewer * (0.1 if is_suspected else 0.5)
         if is_much and _binomial_surprise(shared, pairs, apart) > _EDIT_ODDS:
             return True
     return False
