@@ -38,9 +38,10 @@ _BATCH_ROWS = 10_000
 def sql(workspace: Workspace, query: str, form: str) -> None:
     """Query the results, in DuckDB's SQL.
 
-    The views are datasets, attributes, runs, trials, retained, summary, concepts, updates and
-    concept_rows. The rows of a data set are in data.NAME; so are those of a concept that was used
-    as one, in data."NAME@VERSION".
+    The views are datasets, attributes, runs, trials, retained, dropped, weights, summary, curves,
+    recall, comparisons, ranks, frontier, published, concepts, updates and concept_rows. The rows of
+    a data set are in data.NAME; so are those of a concept that was used as one, in
+    data."NAME@VERSION".
 
     \b
     Examples:
