@@ -69,7 +69,8 @@ def batches_of(
         taken.update(trial.id for trial in new)
         test_rows = ready.test.rows if ready.test else 0
         rows = ready.protocol.rows_used(ready.dataset.rows) + test_rows
-        cells = (ready.dataset.rows + test_rows) * len(ready.dataset.used)
+        width = len(ready.dataset.used) + max(alteration.irrelevant for alteration in ready.study)
+        cells = (ready.dataset.rows + test_rows) * width
         size = min(max(_BATCH_ROWS // rows, 1), _BATCH_TRIALS)
         for part in _parts(new, size):
             yield Batch(workspace, ready.dataset.name, part, rows, cells)

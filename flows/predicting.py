@@ -40,6 +40,7 @@ class Tally:
     hits: Counter[str] = field(default_factory=Counter)
     unseen: Counter[str] = field(default_factory=Counter)
     errors: Errors = field(default_factory=Errors)
+    unscored: int = 0
 
     @property
     def accuracy(self) -> float:
@@ -74,6 +75,8 @@ class Predictions:
             notes.append(f"Rows with a category that training never met: {listing(unseen, 5)}.")
         if self._saved.is_regression:  # A number that training never met is no surprise.
             self._stream.unknown_labels.clear()
+        if rows := self.tally.unscored:
+            notes.append(f"Not scored: {rows:,} row(s) whose target is not a plain number.")
         return notes + self._stream.notes
 
     def __iter__(self) -> Iterator[pa.Table]:
@@ -140,6 +143,7 @@ class Predictions:
         if truth is not None:  # It is text where the training file's numbers were read as classes.
             numbers = pl.Series(truth).cast(pl.Float64, strict=False).to_numpy()
             known = np.isfinite(numbers)
+            self.tally.unscored += int((~known).sum()) - truth.null_count
             self.tally.errors += Errors.of(numbers[known], predicted[known])
 
     def _count_hits(self, truth: pa.ChunkedArray | None, predicted: pa.Array) -> None:

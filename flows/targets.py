@@ -32,8 +32,8 @@ def why_not(learners: Sequence[str], dataset: Dataset) -> str:
     target = f"The target {dataset.target!r} of {dataset.name}"
     if dataset.task == "regression":
         return (
-            f"{target} holds measurements, and {who} classes. For those, `ibl run` has "
-            f"{' and '.join(_REGRESSORS)}. If its values are classes, name it with --nominal, or "
+            f"{target} holds measurements, and {who} classes. Use `ibl run` with "
+            f"{' or '.join(_REGRESSORS)}. If its values are classes, name it with --nominal, or "
             "under `nominal` in the experiment file."
         )
     return (

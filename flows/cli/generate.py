@@ -35,6 +35,7 @@ def generate(domain: str, rows: int, irrelevant: int, seed: int, out: Path | Non
     \b
     Examples:
       ibl generate waveform --rows 50000 --out waveform.parquet
+      ibl generate disc --rows 500 > disc.csv
       ibl generate led --irrelevant 17 > led24.csv
     """
     wanted = {"domain": domain, "rows": rows, "irrelevant": irrelevant, "seed": seed}

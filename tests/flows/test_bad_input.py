@@ -34,7 +34,7 @@ def refused(request, ibl, pets, tmp_path):
         ("x,y\n", ["--target", "y"], "no row"),
         ("x,y\n" + ROWS.replace("b", "a"), ["--target", "y"], "one class"),
         ("x,y\n" + ROWS + "inf,a\n", ["--target", "y"], "infinit"),
-        ("x,y\n" + ROWS, ["--target", "x", "--learner", "ib3"], "knn-regressor and lwr"),
+        ("x,y\n" + ROWS, ["--target", "x", "--learner", "ib3"], "knn-regressor or lwr"),
         ("x,y\n" + ROWS, ["--target", "y", "--learner", "lwr"], "Use a classifier"),
         ("x,y\n" + ROWS, ["--target", "y", "--folds", 41], "41 folds"),
         ("x,y\n" + ROWS, ["--target", "y", "--trials", 0], "trials"),

@@ -78,3 +78,10 @@ def test_the_published_table_is_reproduced(ibl, query, shared_data, monkeypatch)
     for row in summary:
         assert row["accuracy"] == pytest.approx(row["published_accuracy"], abs=0.04), row
         assert row["storage"] == pytest.approx(row["published_storage"] or 1, abs=0.03), row
+
+
+def test_the_tree_is_near_the_published_c4(ibl, query, shared_data, monkeypatch):
+    monkeypatch.setenv("IBL_DATA_DIR", str(shared_data / "paper"))
+    ibl("run", "paper", "--trials", 15, "--learner", "tree", "--direct")
+    gaps = query("select accuracy - published_accuracy as gap from published")
+    assert [row["gap"] for row in gaps] == pytest.approx([0] * 6, abs=0.04)

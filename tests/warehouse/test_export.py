@@ -9,6 +9,13 @@ import pytest
 
 RUN = ("run", "shades.csv", "--trials", 2, "--direct")
 JOIN = "select count(*) from retained join data.shades using (dataset_version, row_id)"
+QUERIES = [
+    JOIN,
+    "select sum(trials + accuracy_low) from summary",
+    "select sum(p_value + high) from comparisons",
+    "select sum(mean_rank * mean_rank) from ranks",
+    "select sum(storage) from frontier",
+]
 OLD_CLIENT = """
 import duckdb, json, sys
 client = duckdb.connect(sys.argv[1], read_only=True)
@@ -30,6 +37,7 @@ def shades(ibl, tmp_path):
 
 def test_an_export_has_the_views_as_tables_and_needs_no_workspace(ibl, workspace, tmp_path):
     names = ["attributes", "runs", "trials", "retained", "summary", "data.shades"]
+    names += ["recall", "comparisons", "ranks", "frontier"]
     with duckdb.connect(workspace.database, read_only=True) as client:
         viewed = [client.sql(f"from {name} order by all").to_arrow_table() for name in names]
         ibl("export", "it's all.duckdb")
@@ -58,18 +66,17 @@ def test_duckdb_1_opens_a_copied_workspace_and_an_export(
     old = tmp_path / "old"
     uv("pip", "install", "--python", sys.executable, "--target", old, f"duckdb=={version}")
     shades.write_text(shades.read_text() + "20.5,light\n")
-    ibl(*RUN)
+    ibl(*RUN, "--trials", 5)
     with duckdb.connect(workspace.database) as client:
-        [(joined,)] = client.sql(JOIN).fetchall()
+        expected = [client.sql(query).fetchall()[0][0] for query in QUERIES]
     shutil.copytree(workspace.root, tmp_path / "copy")
     shutil.rmtree(workspace.root)
     ibl("export", "all.duckdb", "--workspace", "copy")
 
     for file in ("copy/results.duckdb", "all.duckdb"):
-        queries = (JOIN, "select sum(trials) from summary")
         client = processes.start(
-            sys.executable, "-c", OLD_CLIENT, file, *queries, PYTHONPATH=str(old)
+            sys.executable, "-c", OLD_CLIENT, file, *QUERIES, PYTHONPATH=str(old)
         )
         out, err = client.communicate(timeout=120)
         assert out, err
-        assert json.loads(out) == ["1.", joined, 12]
+        assert json.loads(out) == ["1.", *map(pytest.approx, expected)]

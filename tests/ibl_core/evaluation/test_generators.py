@@ -4,6 +4,12 @@ import pytest
 from ibl_core.evaluation.generators import DOMAINS
 
 
+def test_the_disc_has_the_boundary_that_the_manual_gives():
+    x, y, label = (column.to_numpy() for column in DOMAINS["disc"].table(5000).columns)
+    assert ((label == "inside") == ((x - 0.5) ** 2 + (y - 0.5) ** 2 < 0.16)).all()
+    assert (label == "inside").mean() == pytest.approx(0.5, abs=0.02)
+
+
 def test_led_has_the_known_bayes_accuracy():
     rows = DOMAINS["led"].table(100_000).to_pandas()
     counts = rows.value_counts()
