@@ -20,6 +20,7 @@ COMMANDS = {
     "concept": "Show a concept, or save it under a name or as a file.",
     "serve": "Run an experiment on its schedule, until stopped.",
     "sql": "Query the results.",
+    "report": "Write the results as one HTML page.",
     "export": "Write the results as one self-contained DuckDB file.",
     "generate": "Write rows of a generated domain.",
     "learners": "List the learners and their parameters.",

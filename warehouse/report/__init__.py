@@ -1,0 +1,67 @@
+"""One self-contained HTML page of a workspace's results.
+
+`selection` narrows the views to the trials asked for, and `cases` divides those into sections.
+The other modules each turn views into `page.Part`s. Every list that they show has a limit, so the
+page's size does not grow with the workspace.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ibl_core.errors import InputError
+from warehouse import views
+from warehouse.report import concepts, curves, details, published, scores
+from warehouse.report.cases import Case, cases_of
+from warehouse.report.page import Part, Section, is_report, render
+from warehouse.report.regions import Refit, Regions
+from warehouse.report.selection import Results, Selection
+from warehouse.workspace import Workspace
+from warehouse.writing import require_writable, whole_file
+
+__all__ = ["Selection", "write"]
+
+
+def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) -> list[str]:
+    """Write the page, whole or not at all. Returns what it says that it left out."""
+    _require_free(path)
+    if not workspace.format_file.exists():
+        raise InputError(f"There are no results in {workspace.root}. Try --workspace.")
+    with views.connect(workspace) as connection:
+        results = Results(connection, selection)
+        cases, left_out = cases_of(results)
+        regions = Regions(results, refit)
+        sections = [
+            Section("Against the published figures", "", list(published.parts(results))),
+            *(Section(c.title, c.about, list(_parts(results, c, regions))) for c in cases),
+            Section("Saved concepts", "", list(concepts.parts(results))),
+        ]
+        sections = [section for section in sections if section.parts]
+        if not sections:
+            raise InputError(
+                f"Nothing in {workspace.root} matches all of these options."
+                if selection != Selection()
+                else f"There are no trials or concepts in {workspace.root}. Try `ibl run demo`."
+            )
+        page = render(results.describe(), sections, left_out)
+    with whole_file(path) as staged:
+        staged.write_text(page, encoding="utf-8")
+    return left_out
+
+
+def _parts(results: Results, case: Case, regions: Regions) -> Iterator[Part]:
+    yield scores.summary(results, case)
+    yield from scores.comparisons(results, case)
+    yield from curves.studies(case)
+    yield from curves.versions(results, case)
+    yield from regions.parts(case)
+    yield from scores.recall(results, case)
+    yield from scores.weights(results, case)
+    yield from details.parts(results, case)
+
+
+def _require_free(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm") and not path.is_dir():
+        raise InputError(f"Cannot write {path}: end the name with .html.")
+    require_writable(path)
+    if path.is_file() and path.stat().st_size and not is_report(path):
+        raise InputError(f"{path} exists, and is no report of iblearn's. Give another --out.")
