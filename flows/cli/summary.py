@@ -189,4 +189,5 @@ def _amounts(first: float | None, other: float | None) -> tuple[str, str]:
 
 
 def _decimal(value: float | None, scale: int = 1) -> str:
-    return "" if value is None else f"{value * scale:,.1f}"
+    # A mean's last bits vary with the order of summing, and must not tip an exact half.
+    return "" if value is None else f"{round(value * scale, 9):,.1f}"
