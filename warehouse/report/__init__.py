@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ibl_core.errors import InputError
 from warehouse import views
+from warehouse.reading.names import listing
 from warehouse.report import concepts, curves, details, published, scores
 from warehouse.report.cases import Case, cases_of
 from warehouse.report.page import Part, Section, is_report, render
@@ -20,6 +21,8 @@ from warehouse.writing import require_writable, whole_file
 
 __all__ = ["Selection", "write"]
 
+MOST_BYTES = 4_800_000
+
 
 def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) -> list[str]:
     """Write the page, whole or not at all. Returns what it says that it left out."""
@@ -29,12 +32,15 @@ def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) 
     with views.connect(workspace) as connection:
         results = Results(connection, selection)
         cases, left_out = cases_of(results)
-        regions = Regions(results, refit)
-        sections = [
-            Section("Against the published figures", "", list(published.parts(results))),
-            *(Section(c.title, c.about, list(_parts(results, c, regions))) for c in cases),
-            Section("Saved concepts", "", list(concepts.parts(results))),
-        ]
+        first = Section("Against the published figures", "", list(published.parts(results)))
+        last = Section("Saved concepts", "", list(concepts.parts(results)))
+        middle = list(_sections(results, cases, refit, MOST_BYTES - first.size - last.size))
+        if too_many := [case.title for case in cases[len(middle) :]]:
+            left_out.append(
+                f"To stay small, the page leaves out {listing(too_many)}. "
+                "Select them with --dataset."
+            )
+        sections = [first, *middle, last]
         sections = [section for section in sections if section.parts]
         if not sections:
             raise InputError(
@@ -46,6 +52,16 @@ def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) 
     with whole_file(path) as staged:
         staged.write_text(page, encoding="utf-8")
     return left_out
+
+
+def _sections(results: Results, cases: list[Case], refit: Refit, room: int) -> Iterator[Section]:
+    """As many as fit in so many bytes."""
+    regions = Regions(results, refit)
+    for case in cases:
+        section = Section(case.title, case.about, list(_parts(results, case, regions)))
+        if (room := room - section.size) < 0:
+            return
+        yield section
 
 
 def _parts(results: Results, case: Case, regions: Regions) -> Iterator[Part]:

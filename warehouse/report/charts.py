@@ -177,6 +177,8 @@ def _floats(values: Sequence[float | None]) -> np.ndarray:
 def _inline(svg: str, title: str) -> Markup:
     # Every chart numbers its groups alike, and a page's IDs must be unique.
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    # Millionths of a point would be a third of the page.
+    svg = re.sub(r"<(?:path|use) [^>]*", lambda tag: re.sub(r"(\.\d\d)\d+", r"\1", tag[0]), svg)
     svg = re.sub(r">\n\s*<", "><", svg)
     return Markup(
         svg.replace("<svg", f'<svg role="img" aria-label="{escape(plain(title, 160))}"', 1)

@@ -86,7 +86,7 @@ def versions(results: Results, case: Case) -> Iterator[Part]:
 
 
 def _curves(case: Case, swept: str) -> list[tuple[Conditions, Points]]:
-    """The sweeps of one condition: what the others were held at, and the settings along it."""
+    """The sweeps of one condition, longest first: where the others were held, and the points."""
     found: dict[Conditions, Points] = defaultdict(dict)
     for conditions, rows in case.studied.items():
         if (value := getattr(conditions, swept)) is not None:
@@ -97,7 +97,8 @@ def _curves(case: Case, swept: str) -> list[tuple[Conditions, Points]]:
         start = case.studied.get(held._replace(noisy_test=False))
         if start and held.noisy_test and not (held.class_noise or held.attribute_noise):
             points[0] = start
-    return [(held, points) for held, points in found.items() if len(points) > 1]
+    curves = [(held, points) for held, points in found.items() if len(points) > 1]
+    return sorted(curves, key=lambda curve: -len(curve[1]))
 
 
 def _part(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -74,8 +75,14 @@ class Section:
     about: str
     parts: Sequence[Part]
 
+    @property
+    def size(self) -> int:
+        """The bytes of a page that holds only this."""
+        return len(render("", [self], []).encode())
 
-def render(scope: str, sections: Sequence[Section], left_out: Sequence[str]) -> str:
+
+@cache
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -85,7 +92,11 @@ def render(scope: str, sections: Sequence[Section], left_out: Sequence[str]) -> 
         lstrip_blocks=True,
     )
     templates.filters["cut"] = plain
-    return templates.get_template("page.html").render(
+    return templates.get_template("page.html")
+
+
+def render(scope: str, sections: Sequence[Section], left_out: Sequence[str]) -> str:
+    return _template().render(
         scope=scope,
         sections=sections,
         left_out=left_out,

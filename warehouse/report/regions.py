@@ -1,5 +1,6 @@
 """For data of two attributes: what a trial's own learner predicts everywhere, and what it keeps."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from ibl_core.errors import InputError
 from warehouse.examples import Examples
+from warehouse.reading.names import listing
 from warehouse.report import charts
 from warehouse.report.cases import Case
 from warehouse.report.charts import STYLES
@@ -54,7 +56,9 @@ class Regions:
         variants = case.leading(settings, min(MOST_MAPS_EACH, self._room))
         self._room -= len(variants)
         how = "Select others with --dataset and --learner."
-        notes, maps = [some_of(len(variants), len(settings), "settings", how)], []
+        note = some_of(len(variants), len(settings), "settings", how)
+        notes = [note if variants else f"The page has no room for more maps. {how}"]
+        maps, refused = [], defaultdict(list)
         colours: _Colours | None = None
         for variant in variants:
             try:
@@ -62,7 +66,8 @@ class Regions:
                 colours = colours or _Colours.of(train, case.is_regression)
                 maps.append(_map_of(case.labels[variant], learner, train, colours))
             except InputError as error:
-                notes.append(f"{case.labels[variant]} is not drawn. {error}")
+                refused[str(error)].append(case.labels[variant])
+        notes += [f"There is no map of {listing(names)}. {why}" for why, names in refused.items()]
         return Part(
             conditions.after("Predictions" if case.is_regression else "Decision regions"),
             (

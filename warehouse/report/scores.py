@@ -72,14 +72,14 @@ def summary(results: Results, case: Case) -> Part:
     if len({row["storage"] for _, row in storing}) > 1:
         steps = sorted(results.of("frontier", everyone.values()), key=lambda row: row["storage"])
         frontier = None
-        if len(steps) > 1:
+        if len({row["storage"] for row in steps}) > 1:
             frontier = score_series(drawn[0][0], [100 * row["storage"] for row in steps], steps)
             caption += " The dotted line is the best accuracy reached within each storage."
         series = [score_series(key, [100 * row["storage"]], [row]) for key, row in storing]
         figures.append(charts.tradeoff(f"{name} against storage", series, frontier, axis))
     note = some_of(len(rows), len(everyone), "settings: each learner’s best", BY_LEARNER)
     if len(drawn) < len(rows):
-        note += f" The charts draw {len(drawn)} of them."
+        note += f" The charts draw {len(drawn)} of the {len(rows)} in the table."
     return Part(
         case.plainest.after("Summary"),
         caption,

@@ -53,7 +53,7 @@ def test_a_trial_that_does_not_come_out_the_same_is_not_drawn(ibl, report, plane
         pl.read_parquet(file).with_columns(retained_ids=other).write_parquet(file)
     part = report().part("Decision regions")
     assert [title[:3] for title in part.texts("figcaption")] == ["ib1", "ib3"]
-    assert "ib2 is not drawn" in part.text
+    assert "no map of ib2." in part.text
 
 
 def test_dates_categories_gaps_and_many_classes_have_a_map(ibl, report, tmp_path, drawn):

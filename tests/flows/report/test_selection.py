@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from warehouse import results
+from warehouse.report.page import Section
 
 
 @pytest.fixture
@@ -90,3 +91,8 @@ def test_data_sets_beyond_the_limit_are_named(run, report, monkeypatch):
     page = report()
     assert page.texts("h2")[:-1] == ["b", "c"]
     assert "leaves out 1 on a. Select them with --dataset" in page.text
+    most = len(page.html.encode())
+    monkeypatch.setattr("warehouse.report.MOST_BYTES", most + 2 * Section("", "", []).size)
+    page = report()
+    assert page.texts("h2")[:-1] == ["b"]
+    assert "the page leaves out c. Select" in page.text
