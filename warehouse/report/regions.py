@@ -19,7 +19,7 @@ from warehouse.report.cases import Case
 from warehouse.report.charts import STYLES
 from warehouse.report.page import Chart, Key, Part
 from warehouse.report.selection import Results, Row
-from warehouse.report.wording import Conditions, counted, plain, some_of
+from warehouse.report.wording import Conditions, amount, counted, percent, plain, some_of
 
 Refit = Callable[[str], tuple[Any, Examples]]
 """From a trial's ID to its learner and training rows, or an InputError if they cannot be had."""
@@ -29,7 +29,6 @@ MOST_MAPS_EACH = 6
 MOST_MARKS = 1500
 MOST_CATEGORIES = 20
 _CELLS = 200
-_DOTS = " Dots are the other training rows."
 # A small trial is quick whatever was recorded, which may include compiling.
 _FEW_ROWS, _FEW_SECONDS = 2000, 5
 
@@ -62,17 +61,21 @@ class Regions:
         colours: _Colours | None = None
         for variant in variants:
             try:
-                learner, train = self._refit(self._first_trial(settings[variant]))
+                trial = self._typical_trial(settings[variant])
+                learner, train = self._refit(trial["trial_id"])
                 colours = colours or _Colours.of(train, case.is_regression)
-                maps.append(_map_of(case.labels[variant], learner, train, colours))
+                maps.append(
+                    _map_of(f"{case.labels[variant]}, {_score(trial)}", learner, train, colours)
+                )
             except InputError as error:
                 refused[str(error)].append(case.labels[variant])
         notes += [f"There is no map of {listing(names)}. {why}" for why, names in refused.items()]
+        dots = " Dots are the other training rows." * (not case.is_regression)
         return Part(
             conditions.after("Predictions" if case.is_regression else "Decision regions"),
             (
-                "Each learner’s first trial. The background is what it predicts at each point, and "
-                f"marks are the rows that it keeps.{_DOTS * (not case.is_regression)}"
+                "Each learner’s median trial, with its score. The background is what it predicts "
+                f"at each point, and marks are the rows that it keeps.{dots}"
             )
             * bool(maps),
             charts=maps,
@@ -80,15 +83,17 @@ class Regions:
             notes=notes,
         )
 
-    def _first_trial(self, setting: Row) -> str:
+    def _typical_trial(self, setting: Row) -> Row:
         [trial] = self._results.rows(
-            "from chosen where setting = $setting order by seed, repetition limit 1",
+            """from chosen where setting = $setting
+            order by coalesce(accuracy, -rmse), seed, repetition limit 1 offset $worse""",
             setting=setting["setting"],
+            worse=(setting["trials"] - 1) // 2,
         )
         seconds = trial["fit_seconds"] + trial["predict_seconds"]
         if trial["n_train"] > _FEW_ROWS and seconds > _FEW_SECONDS:
             raise InputError(f"Its trial would have to run again, and took {seconds:,.0f} s.")
-        return str(trial["trial_id"])
+        return trial
 
 
 @dataclass(frozen=True)
@@ -189,6 +194,11 @@ def _map_of(label: str, learner: Any, train: Examples, colours: _Colours) -> Cha
     if len(marked) < len(marks):
         label += f", {len(marked):,} of them marked"
     return _draw(label, Map(across, up, predicted, marked, _sample(dots)), colours)
+
+
+def _score(trial: Row) -> str:
+    accuracy = trial["accuracy"]
+    return f"RMSE {amount(trial['rmse'])}" if accuracy is None else f"{percent(accuracy)}%"
 
 
 def _sample(points: NDArray[np.float64]) -> NDArray[np.float64]:

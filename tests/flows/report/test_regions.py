@@ -16,14 +16,15 @@ def corner(x, y):
 
 
 @pytest.mark.parametrize("learner", ["ib3", "lvq"])
-def test_a_map_is_the_concept_of_the_first_trial(
+def test_a_map_is_the_concept_of_the_median_trial(
     learner, ibl, report, query, plane, drawn, workspace
 ):
     file = plane("a.csv", corner, rows=300)
-    ibl("run", file, "--target", "kind", "--learner", learner, "--trials", 2, "--direct")
+    ibl("run", file, "--target", "kind", "--learner", learner, "--trials", 3, "--direct")
     report()
-    [[axes]] = [found for title, found in drawn.items() if title.startswith(f"{learner}: ")]
-    [trial] = query("from trials where repetition = 0")
+    _, trial, _ = query("from trials order by accuracy, repetition")
+    named = f"{learner}, {trial['accuracy']:.1%}: "
+    [[axes]] = [found for title, found in drawn.items() if title.startswith(named)]
     saved = of_trial(workspace, trial["trial_id"])
 
     [image] = axes.images
@@ -69,7 +70,7 @@ def test_dates_categories_gaps_and_many_classes_have_a_map(ibl, report, tmp_path
     assert part.texts("li")[-1].endswith("others")
     [(title, [axes])] = drawn.items()
     marked = sum(len(marks.get_offsets()) for marks in axes.collections)
-    assert title == f"ib1: 168 of 168 rows, {marked} of them marked"
+    assert title.endswith(f": 168 of 168 rows, {marked} of them marked")
     assert [label.get_text() for label in axes.get_yticklabels()] == ["long", "short"]
     assert [label.get_text()[:4] for label in axes.get_xticklabels()] == ["2020", "2021"]
     assert len(np.unique(axes.images[0].get_array()[0], axis=0)) == len(STYLES)
