@@ -1,21 +1,18 @@
 """The rows that an update learns, in bounded batches: in their order, or shuffled through disk."""
 
-import math
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ibl_core.learners.base import shuffled_order
+from warehouse import reordering
 from warehouse.concepts.history import Recognised
 from warehouse.reading.decisions import ROW_ID
 
-BATCH_CELLS = 2_000_000
-_MOST_PILES = 200
 _ROWS_TO_SEEM_SORTED = 10
 
 
@@ -28,7 +25,7 @@ class NewRows:
 
     @property
     def batch_rows(self) -> int:
-        return max(BATCH_CELLS // len(self.columns), 1)
+        return reordering.batch_rows(0, len(self.columns))
 
     def survey(self) -> tuple[int, bool]:
         """The number of labelled rows, and whether they come class by class."""
@@ -47,26 +44,10 @@ class NewRows:
         return self._batches(self.columns)
 
     def shuffled(self, rows: int, seed: int, scratch: Path) -> Iterator[pa.Table]:
-        """Deal the rows into piles at random, and shuffle each. A lone pile has `fit`'s order."""
-        random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,)))
-        count = min(math.ceil(rows / self.batch_rows), _MOST_PILES)
-        piles = [scratch / f"pile-{number}" for number in range(count)]
-        with ExitStack() as stack:
-            writers: list[pa.ipc.RecordBatchStreamWriter] = []
-            for batch in self.in_order():
-                writers = writers or [
-                    stack.enter_context(pa.ipc.new_stream(str(pile), batch.schema))
-                    for pile in piles
-                ]
-                dealt = (random.random(len(batch)) * count).astype(int) if count > 1 else 0
-                for number, writer in enumerate(writers):
-                    writer.write_table(batch.filter(dealt == number) if count > 1 else batch)
-        for pile in piles:
-            with pa.OSFile(str(pile)) as file:
-                table = pa.ipc.open_stream(file).read_all()
-            pile.unlink()
-            if len(table):
-                yield table.take(random.permutation(len(table)))
+        """All `rows` of them, in the order that `fit` gives them under this seed."""
+        batches = (batch for table in self.in_order() for batch in table.to_batches())
+        size = reordering.batch_rows(rows, len(self.columns))
+        return reordering.reordered(batches, rows, shuffled_order(rows, seed), size, scratch)
 
     def _batches(self, columns: list[str]) -> Iterator[pa.Table]:
         for part in self.parts:

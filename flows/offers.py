@@ -20,6 +20,7 @@ from warehouse.growing import still_copy
 from warehouse.ingest import Staged, stage
 from warehouse.reading import files
 from warehouse.reading.decisions import Column, Reading
+from warehouse.reading.errors import EmptyFileError
 from warehouse.reading.names import listing, match_names, position_of
 from warehouse.reading.options import ReadOptions
 from warehouse.reading.stream import read_like
@@ -75,9 +76,7 @@ class Reader:
             options = options.over(ReadOptions(skip=stored.reading.options.skip))
         try:
             staged = self._stage(path, name, options)
-        except InputError as error:
-            if not str(error).startswith(f"{given.name} is empty"):
-                raise
+        except EmptyFileError:
             self.notes.append(f"{given.name} has no rows.")
             return None
         own = given if isinstance(given, Dataset) else staged.dataset

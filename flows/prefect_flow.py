@@ -26,7 +26,7 @@ from flows.steps import IncompleteError, Outcome, Steps, execute
 from flows.updating import Updated
 from ibl_core.errors import InputError
 from warehouse import results
-from warehouse.reading.files import ChangingFileError
+from warehouse.reading.errors import ChangingFileError
 from warehouse.workspace import Workspace
 
 RETRY_DELAYS_SECONDS = [1.0, 5.0, 20.0]

@@ -40,6 +40,11 @@ def with_parameters(learner: Learner) -> Learner:
     return learner
 
 
+def shuffled_order(rows: int, seed: int) -> Ints:
+    """From a stream of its own, apart from the one that the learner draws from."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).permutation(rows)
+
+
 @with_parameters
 class Distance:
     """`missing` is how far a missing number is from a present one: 1, or as far as could be."""
@@ -163,10 +168,8 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
             )
 
     def _order(self, rows: int, seed: int, shuffle: bool | None = None) -> Ints:
-        order = np.arange(rows)
-        if getattr(self, "shuffle", False) if shuffle is None else shuffle:
-            np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).shuffle(order)
-        return order
+        shuffles = getattr(self, "shuffle", False) if shuffle is None else shuffle
+        return shuffled_order(rows, seed) if shuffles else np.arange(rows)
 
     def _seed(self) -> int:
         state = getattr(self, "random_state", 0)

@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from flows import new_rows
 from ibl_core import IB2, IB3, registry
-from warehouse import concepts
+from warehouse import concepts, reordering
 from warehouse.concepts import store
 
 HEADER = "x,coat,y,class\n"
@@ -53,7 +52,7 @@ def learned(query):
 @pytest.mark.parametrize("learner", ["ib1", "ib2", "ib3"])
 def test_updates_equal_learning_in_memory(ibl, start, query, learner, monkeypatch):
     start(learner)
-    monkeypatch.setattr(new_rows, "BATCH_CELLS", 4 * 70)
+    monkeypatch.setattr(reordering, "BATCH_CELLS", 4 * 70)
     ibl("update", "c", write("a.csv", ROWS[:400]))
     ibl("update", "c", write("b.csv", ROWS[400:]))
 
@@ -212,7 +211,7 @@ def test_files_sorted_by_class_lose_no_accuracy(ibl, query, monkeypatch):
     write("sorted.csv", rows)
     for label in ("cat", "dog", "pony"):
         write(f"only-{label}.csv", [row for row in rows if label in row])
-    monkeypatch.setattr(new_rows, "BATCH_CELLS", 4 * 200)
+    monkeypatch.setattr(reordering, "BATCH_CELLS", 4 * 200)
     ibl("update", "piles", "sorted.csv", "--learner", "ib3")
     ibl("update", "files", "only-*.csv", "--learner", "ib3")
     ibl("update", "later", write("few.csv", ROWS[-20:]), "--learner", "ib3")

@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from ibl_core.errors import InputError
 from warehouse.reading import limits
+from warehouse.reading.errors import ChangingFileError
 
 BLOCK_BYTES = 8 * limits.MB
 _SAMPLE_BYTES = 65_536
@@ -28,10 +29,6 @@ _UNPACKERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
     rb"BZh\d1AY&SY": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
 }
-
-
-class ChangingFileError(InputError):
-    """The file is being written, so reading it again later may succeed."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from itertools import takewhile
 from string import ascii_lowercase, digits
 
 from ibl_core.errors import InputError
+from warehouse.reading.errors import EmptyFileError
 from warehouse.reading.headers import HEADER_DEPTH, Body, Row
 from warehouse.reading.names import TARGET_NAMES, fold, listing
 from warehouse.reading.raw import Expected
@@ -38,7 +39,7 @@ def find_layout(
     """`clues` are the names of any columns that the user has spoken of."""
     rows = [row for row in rows if row.filled]
     if not rows:
-        raise InputError(f"{file} is empty.")
+        raise EmptyFileError(f"{file} is empty.")
     found = _by_known_names(rows, expected.names)
     rows = rows[rows.index(found) :] if found else rows
     uncommented = [row for row in rows if not row.commented]

@@ -11,6 +11,7 @@ from ibl_core.errors import InputError
 from warehouse.reading import arff, files, typed
 from warehouse.reading.decisions import Reading
 from warehouse.reading.delimited import open_delimited
+from warehouse.reading.errors import EmptyFileError
 from warehouse.reading.files import File
 from warehouse.reading.names import listing, match_names, unique_names
 from warehouse.reading.options import ReadOptions
@@ -97,7 +98,7 @@ def _open(
     known = list(expected.names)
     names = source.names
     if not names:
-        raise InputError(f"{file.name} is empty: it has no columns.")
+        raise EmptyFileError(f"{file.name} is empty: it has no columns.")
     width = len(names) - source.optional
     is_named = source.header and (not expected.headerless or set(names) & set(known))
     if known and not is_named:

@@ -17,6 +17,7 @@ from ibl_core.errors import InputError
 from warehouse.reading import remarks, roles, wishes
 from warehouse.reading.conversion import STRAYS, comma_columns, convert, parse_alike
 from warehouse.reading.decisions import ROW_ID, Column, Reading
+from warehouse.reading.errors import EmptyFileError
 from warehouse.reading.files import File
 from warehouse.reading.giveaway import Sample
 from warehouse.reading.inference import Inference
@@ -70,7 +71,7 @@ def read_into(
     ledger, sample = _write(folder, table, options, observe)
     ledger.require_few_rejects()
     if not ledger.rows:
-        raise InputError(f"{table.first.file} is empty: it has column names but no rows.")
+        raise EmptyFileError(f"{table.first.file} is empty: it has column names but no rows.")
     verdict = Inference(table, asked, profile, options)
     verdict.require_certain()
     if not parse_alike(foretold, verdict.columns):

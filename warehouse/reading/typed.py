@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from ibl_core.errors import InputError
 from warehouse.reading import limits
 from warehouse.reading.delimited import open_delimited
+from warehouse.reading.errors import EmptyFileError
 from warehouse.reading.files import File
 from warehouse.reading.options import ReadOptions
 from warehouse.reading.raw import Declared, Expected, RawBatch, Source, positions
@@ -58,7 +59,7 @@ def open_spreadsheet(file: File, options: ReadOptions, expected: Expected) -> So
         sheets = [load(n, dtypes="string") for n in _sheets(file, book.sheet_names, options.sheet)]
         most = max((sheet.width * sheet.height for sheet in sheets), default=0)
         if not most:
-            raise InputError(f"{file.name} is empty.")
+            raise EmptyFileError(f"{file.name} is empty.")
         # A cover or a page of notes often comes first.
         sheet = next(sheet for sheet in sheets if sheet.width * sheet.height * 5 >= most)
         name = sheet.name
