@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint coverage bench setup
 
 demo: $(UV)
 	$(UV) sync --inexact --no-dev --python .tools/bin/python
@@ -17,6 +17,14 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Compiled loops leave no trace, so the quickest of the core's tests run again as plain Python.
+coverage: setup
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -n 2
+	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest -n 2 ibl_core tests/ibl_core/test_small.py
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 # A missed floor fails the target, but only after every benchmark has had its turn.
 bench: $(UV)

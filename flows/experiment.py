@@ -149,19 +149,39 @@ class _Rows(ReadOptions):
         return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
 
 
-class ConceptSpec(_Rows):
-    """A named concept, and the rows to continue it with. `learner` starts it if there is none."""
+class _Named(_Rows):
+    """A named concept, and the rows that it learns from."""
 
     name: str
-    learner: str | None = None
-    params: dict[str, Any] = Field(default_factory=dict)
-    keep_order: bool = False
-    as_new: bool = False
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.path is None) == (self.ingested is None):
             raise ValueError("give either path or ingested")
+        return self
+
+
+class ConceptSpec(_Named):
+    """A concept to continue with new rows. `learner` starts it if there is none."""
+
+    learner: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    keep_order: bool = False
+    as_new: bool = False
+
+
+class CondenseSpec(_Named):
+    """A concept to choose afresh from all the rows, as `ibl condense` does."""
+
+    learner: str = "condenser"
+    keep: Size | None = None
+    max_loss: Annotated[float, Field(ge=0, le=100, strict=True)] | None = None
+    out: Annotated[Path, AfterValidator(_beside_the_file)] | None = None
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if self.keep is not None and self.max_loss is not None:
+            raise ValueError("give keep or max_loss, not both")
         return self
 
 
@@ -260,11 +280,12 @@ class ScheduleSpec(_Table):
 
 
 class Experiment(_Table):
-    """Every learner on every data set, `trials` times, and an update of each concept."""
+    """Every learner on every data set, `trials` times, and a new version of each concept."""
 
     name: str
     datasets: list[DatasetSpec] = []
     concepts: list[ConceptSpec] = []
+    condense: list[CondenseSpec] = []
     learners: Annotated[list[LearnerSpec], Field(min_length=1)] | None = None
     sweep: OneOrMore[Sweep] = [Sweep()]
     protocol: ProtocolSpec = ProtocolSpec()
@@ -272,11 +293,15 @@ class Experiment(_Table):
     seed: Seed = 0
     schedule: ScheduleSpec | None = None
 
+    @property
+    def concept_jobs(self) -> list[ConceptSpec | CondenseSpec]:
+        return [*self.concepts, *self.condense]
+
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.datasets or self.concepts):
+        if not (self.datasets or self.concept_jobs):
             raise ValueError(
-                "the key datasets is missing: give a [[datasets]] or [[concepts]] table"
+                "the key datasets is missing: give [[datasets]], [[concepts]] or [[condense]]"
             )
         return self
 

@@ -22,7 +22,7 @@ def run_as_flow(
     # Prefect takes seconds to start, and nobody should wait that long to hear of a typing error.
     check(experiment, scheduler)
     # Of several, the sound ones are run.
-    if len(experiment.datasets) == 1 and not experiment.concepts:
+    if len(experiment.datasets) == 1 and not experiment.concept_jobs:
         check_if_small(experiment.datasets[0], experiment, workspace)
 
     configure_prefect()

@@ -19,8 +19,9 @@ from flows import sources, updating
 from flows.batches import Batch, Compute, Done, compute, reason
 from flows.cli.printing import note
 from flows.cli.summary import summary_table
-from flows.experiment import ConceptSpec, DatasetSpec, Experiment
+from flows.experiment import ConceptSpec, CondenseSpec, DatasetSpec, Experiment
 from flows.orchestrated import end_with_parent
+from flows.renewing import Renewed, renew
 from flows.sources import Ready
 from flows.steps import IncompleteError, Outcome, Steps, execute
 from flows.updating import Updated
@@ -67,6 +68,9 @@ ingest_task: Any = _task(sources.ingest).with_options(
 update_task: Any = _task(updating.update).with_options(
     name="update", task_run_name="update {spec.name}"
 )
+condense_task: Any = _task(renew).with_options(
+    name="condense", task_run_name="condense {spec.name}"
+)
 batch_task: Any = _task(_batch).with_options(name="trials", task_run_name="{batch}")
 
 
@@ -87,6 +91,10 @@ class _Tasks(Steps):
     def update(self, spec: ConceptSpec, workspace: Workspace, run_id: str) -> Updated:
         updated: Updated = update_task(spec, workspace, run_id)
         return updated
+
+    def condense(self, spec: CondenseSpec, workspace: Workspace, seed: int) -> Renewed:
+        renewed: Renewed = condense_task(spec, workspace, seed)
+        return renewed
 
     def batch(self, batch: Batch, compute: Compute) -> Done:
         done: Done = batch_task(batch, compute)

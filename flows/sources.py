@@ -81,6 +81,11 @@ def ingest_one(workspace: Workspace, data: str, options: ReadOptions, learner: s
     spec = validated(
         DatasetSpec, meant_by(workspace, data) | options.model_dump(exclude_defaults=True)
     )
+    return ingest_for(workspace, spec, learner)
+
+
+def ingest_for(workspace: Workspace, spec: DatasetSpec, learner: str) -> Dataset:
+    """Store a data set, if this learner can learn from it."""
     with ExitStack() as stack:
         staged = _stage(stack, spec, workspace)
         suited([learner], _trainable(staged.dataset))

@@ -10,9 +10,10 @@ from typing import Any
 from flows import cores, sources, updating
 from flows.batches import Batch, Compute, Done, batches_of, reason
 from flows.downloads import UnavailableError
-from flows.experiment import ConceptSpec, DatasetSpec, Experiment, Published
+from flows.experiment import ConceptSpec, CondenseSpec, DatasetSpec, Experiment, Published
 from flows.planning import Plan, left_idle, plan_of, settings
 from flows.progress import progress_bar
+from flows.renewing import Renewed, renew
 from flows.sources import Ready
 from flows.studies import Alteration
 from flows.trials import Trial
@@ -40,7 +41,7 @@ class Outcome:
     data: list[Ready]
     cells: list[Cell]
     computed: int
-    updates: tuple[Updated, ...] = ()
+    updates: tuple[Updated | Renewed, ...] = ()
 
     def __str__(self) -> str:
         recorded = sum(cell.summary["trials"] for cell in self.cells) - self.computed
@@ -74,6 +75,10 @@ class Steps:
         """Continue one concept."""
         return updating.update(spec, workspace, run_id)
 
+    def condense(self, spec: CondenseSpec, workspace: Workspace, seed: int) -> Renewed:
+        """Condense one data set."""
+        return renew(spec, workspace, seed)
+
     def batch(self, batch: Batch, compute: Compute) -> Done:
         """Have one batch computed."""
         return compute(batch)
@@ -99,7 +104,7 @@ def execute(
     try:
         learners = settings(experiment)
         data, failures = _ingest(experiment, workspace, steps)
-        if not (data or experiment.concepts):
+        if not (data or experiment.concept_jobs):
             raise IncompleteError(_listed(failures))
     except InputError as error:
         if unattended:
@@ -140,11 +145,15 @@ def _ingest(
 
 def _update(
     experiment: Experiment, run: results.Run, steps: Steps
-) -> tuple[list[Updated], list[str]]:
-    updates, failures = [], []
-    for spec in experiment.concepts:
+) -> tuple[list[Updated | Renewed], list[str]]:
+    updates: list[Updated | Renewed] = []
+    failures = []
+    for spec in experiment.concept_jobs:
         try:
-            updates.append(steps.update(spec, run.workspace, run.id))
+            if isinstance(spec, CondenseSpec):
+                updates.append(steps.condense(spec, run.workspace, experiment.seed))
+            else:
+                updates.append(steps.update(spec, run.workspace, run.id))
         except Exception as error:
             failures.append(f"concept {spec.name}: {reason(error)}")
     return updates, failures
