@@ -41,6 +41,9 @@ def train(rule: Rule, concept: Concept, rows: Instances) -> tuple[Concept, Ints]
 def _stretch_length(concept: Concept) -> int:
     """Long enough to repay the layout; short enough that ranges and class shares hardly move."""
     repaying = max(8192, 64 * math.isqrt(len(concept.stored)))
+    latest = concept.stored.values[-repaying // 8 :]
+    if len(concept.stored) > repaying and 4 * len(find_points(latest).first_row) < len(latest):
+        repaying = len(concept.stored)  # Instances pile up on few points, so searching stays cheap.
     # With many attributes all distances are alike, and a slightly loose bound rules out nothing.
     steady = concept.rows_seen // (2 if len(concept.schema) < 100 else 8)
     return max(_SHORTEST_STRETCH, min(steady, repaying))
