@@ -19,9 +19,9 @@ from flows import sources, updating
 from flows.batches import Batch, Compute, Done, compute, reason
 from flows.cli.printing import note
 from flows.cli.summary import summary_table
+from flows.condensing.renewing import Renewed, renew
 from flows.experiment import ConceptSpec, CondenseSpec, DatasetSpec, Experiment
 from flows.orchestrated import end_with_parent
-from flows.renewing import Renewed, renew
 from flows.sources import Ready
 from flows.steps import IncompleteError, Outcome, Steps, execute
 from flows.updating import Updated

@@ -9,11 +9,11 @@ from typing import Any
 
 from flows import cores, sources, updating
 from flows.batches import Batch, Compute, Done, batches_of, reason
+from flows.condensing.renewing import Renewed, renew
 from flows.downloads import UnavailableError
 from flows.experiment import ConceptSpec, CondenseSpec, DatasetSpec, Experiment, Published
 from flows.planning import Plan, left_idle, plan_of, settings
 from flows.progress import progress_bar
-from flows.renewing import Renewed, renew
 from flows.sources import Ready
 from flows.studies import Alteration
 from flows.trials import Trial

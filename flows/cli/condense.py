@@ -8,7 +8,7 @@ import click
 
 from flows.cli.options import pass_workspace
 from flows.cli.reading_options import reading_options
-from flows.condensing_models import MODELS
+from flows.condensing.models import MODELS
 from warehouse.reading.options import ReadOptions
 from warehouse.workspace import Workspace
 
@@ -121,7 +121,7 @@ def condense(
     from flows import condensing
     from flows.cli import condensed as shown
     from flows.cli.decisions import note_decisions
-    from flows.condensing_size import Budget, Choice
+    from flows.condensing.size import Budget, Choice
     from flows.sources import ingest_one
     from warehouse import originals
     from warehouse.concepts.store import require_name

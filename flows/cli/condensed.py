@@ -10,10 +10,10 @@ import numpy as np
 
 from flows.cli.printing import note, print_table, say
 from flows.condensing import Condensed
-from flows.condensing_bill import Line
-from flows.condensing_models import MODELS
-from flows.condensing_size import Choice
-from flows.condensing_verdict import compared, verdict
+from flows.condensing.bill import Line
+from flows.condensing.models import MODELS
+from flows.condensing.size import Choice
+from flows.condensing.verdict import compared, verdict
 from ibl_core.evaluation.intervals import Estimate
 
 _WIDTH = 79

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from flows import condensing_bill
+from flows.condensing import bill as condensing_bill
 from ibl_core.evaluation.splits import Protocol
 from warehouse import concepts
 from warehouse.examples import Examples

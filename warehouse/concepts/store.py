@@ -190,7 +190,7 @@ def _facts(saved: "SavedConcept") -> dict[str, object]:
         "n_stored": len(concept.stored),
         "storage": retained / concept.rows_seen,
         "retained_ids": saved.retained_ids,
-        "weights": list(zip(concept.schema.names, concept.metric.weight.tolist(), strict=True)),
+        "weights": list(zip(concept.schema.names, saved.weights.tolist(), strict=True)),
         "provenance": saved.provenance.model_dump_json(exclude_none=True, exclude={"history"}),
         "spans": _spans(saved.provenance),
         "saved_at": datetime.now(UTC),

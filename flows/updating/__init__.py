@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from flows import offers, trials
+from flows import trials
 from flows.experiment import ConceptSpec
-from flows.new_rows import NewRows
 from flows.progress import progress_bar
+from flows.updating import offers
+from flows.updating.new_rows import NewRows
 from ibl_core import registry
 from ibl_core.arrays import Ints
 from ibl_core.errors import InputError

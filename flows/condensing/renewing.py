@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from flows import condensing
-from flows.condensing_size import Budget, Choice
-from flows.condensing_verdict import verdict
+from flows.condensing.size import Budget, Choice
+from flows.condensing.verdict import verdict
 from flows.experiment import CondenseSpec, DatasetSpec
 from flows.sources import ingest_for
 from warehouse import originals

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from flows.condensing_bill import Bill, draw_up, protocol_for
-from flows.condensing_size import Budget, Choice, choose
+from flows.condensing.bill import Bill, draw_up, protocol_for
+from flows.condensing.size import Budget, Choice, choose
 from flows.progress import progress_bar
 from flows.trials import load_examples
 from ibl_core import registry

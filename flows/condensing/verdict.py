@@ -1,6 +1,6 @@
 """A bill in plain words. A difference counts only if its interval leaves out zero."""
 
-from flows.condensing_bill import Bill, Line
+from flows.condensing.bill import Bill, Line
 from ibl_core.evaluation.intervals import Estimate
 
 _RECALL_DROP = 0.10

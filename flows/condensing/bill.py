@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flows import trials
-from flows.condensing_models import predict_with
-from flows.condensing_size import ALL_ROWS, Choice, choose
+from flows.condensing.models import predict_with
+from flows.condensing.size import ALL_ROWS, Choice, choose
 from ibl_core import registry
 from ibl_core.errors import InputError
 from ibl_core.evaluation.intervals import Estimate, corrected, corrected_share
