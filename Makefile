@@ -29,7 +29,7 @@ coverage: setup
 # A missed floor fails the target, but only after every benchmark has had its turn.
 bench: $(UV)
 	$(UV) sync --inexact --group bench --python .tools/bin/python
-	@missed=0; for name in speed interfaces warehouse; do \
+	@missed=0; for name in speed interfaces warehouse ingest learners; do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; \
 	done; exit $$missed
 

@@ -7,8 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 
+def is_available():
+    return "IBL_SHARED_DATA" in os.environ
+
+
 def folder(name):
-    if "IBL_SHARED_DATA" not in os.environ:
+    if not is_available():
         sys.exit("Set IBL_SHARED_DATA to the data folder that docs/performance.md describes.")
     return Path(os.environ["IBL_SHARED_DATA"], name)
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from benchmarks.harness import Race, generated, run
-from benchmarks.public_data import given_split
+from benchmarks.public_data import given_split, is_available
 from ibl_core import CNN, ENN, IB1, IB2, IB3, Condenser, KNNClassifier
 from tests.reference import reference
 
@@ -67,6 +67,8 @@ def few_attributes():
 
 
 def mixed():
+    if not is_available():
+        return
     X, y, queries, _ = given_split("adult")
     one_hot = make_column_transformer(
         (MinMaxScaler(), make_column_selector(dtype_include="number")),
@@ -109,9 +111,13 @@ def selectors():
 
 def condenser():
     X, y = generated("waveform", 1_000_000)
-    ours = partial(Condenser().fit, *given_split("adult")[:2])
-    peer = partial(CondensedNearestNeighbour(random_state=0).fit_resample, X[:10_000], y[:10_000])
-    yield Race("Condenser on adult", "imbalanced-learn's CNN, 10,000 Waveform rows", ours, peer, 1)
+    if is_available():
+        ours = partial(Condenser().fit, *given_split("adult")[:2])
+        cnn = CondensedNearestNeighbour(random_state=0)
+        peer = partial(cnn.fit_resample, X[:10_000], y[:10_000])
+        yield Race(
+            "Condenser on adult", "imbalanced-learn's CNN, 10,000 Waveform rows", ours, peer, 1
+        )
     yield tenfold("Condenser to 1,000 Waveform rows", Condenser(keep=1000), X, y, 12, None)
 
 

@@ -1,7 +1,9 @@
 """The concept that a user means: by a file, a name, or the ID of a recorded trial."""
 
+import math
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +35,25 @@ def resolve(workspace: Workspace, reference: str) -> SavedConcept:
     )
 
 
+def refit(workspace: Workspace, trial_id: str) -> trials.Fitted:
+    """Run a recorded trial again, and check that it gives the score and rows that were recorded."""
+    recorded, trial = views.trial(workspace, trial_id), trials.Trial.recorded(workspace, trial_id)
+    fitted = trials.fit(workspace, trial)
+    again: dict[str, Any] = {"retained_ids": None} | trials.measure(trial, fitted)
+    score = "rmse" if recorded["accuracy"] is None else "accuracy"
+    if not (
+        math.isclose(again[score], recorded[score], abs_tol=1e-12)
+        and np.array_equal(again["retained_ids"], recorded["retained_ids"])
+    ):
+        raise InputError(
+            f"Run again, trial {trial_id} gives another result than was recorded. It may have "
+            "run on another kind of machine, or with other versions of numpy or SciPy."
+        )
+    return fitted
+
+
 def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
-    """Fit a recorded trial again, and check that it retains the rows that were recorded."""
+    """A recorded trial's concept, fitted again."""
     recorded = views.trial(workspace, trial_id)
     trial = trials.Trial.recorded(workspace, trial_id)
     if trial.alteration != Alteration():
@@ -42,8 +61,8 @@ def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
             f"Trial {trial_id} learned from rows with added noise or attributes, so its concept "
             "does not fit the data set. Take a trial without them."
         )
-    fitted = trials.fit(workspace, trial)
-    saved = SavedConcept.trained_on(
+    fitted = refit(workspace, trial_id)
+    return SavedConcept.trained_on(
         datasets.find(workspace, recorded["dataset"], trial.dataset_version),
         fitted.learner,
         fitted.train.row_ids,
@@ -52,10 +71,3 @@ def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
         balanced_accuracy=recorded["balanced_accuracy"],
         **{key: recorded[key] for key in ("rmse", "mae", "r2") if recorded[key] is not None},
     )
-    retained = saved.retained_ids
-    if retained is not None and not np.array_equal(retained, recorded["retained_ids"]):
-        raise InputError(
-            f"Fitted again, trial {trial_id} retains other rows than were recorded. It may have "
-            "run on another kind of machine, or with other versions of numpy or SciPy."
-        )
-    return saved

@@ -111,7 +111,10 @@ with scored as materialized (
     from errors
 )
 select dataset, learner, rival, measure, trials, score, rival_score, difference,
-    difference - reach as low, difference + reach as high,
+    case when measure = 'accuracy' and difference - reach < -1 then -1
+        else difference - reach end as low,
+    case when measure = 'accuracy' and difference + reach > 1 then 1
+        else difference + reach end as high,
     case when t is not null then {_P_VALUE} end as p_value,
     case when lead > reach then 'better' when lead < -reach then 'worse' else 'unclear' end
         as verdict,

@@ -23,7 +23,7 @@ from ibl_core.metric import Metric
 from ibl_core.search.layout import LEAF
 
 MOST_ONE_HOT = 16
-_TILE = 16 * LEAF
+_TILE = 8 * LEAF
 """Points in one product, so that its result stays in cache until it is reduced."""
 _REACH = 1e6
 """Queries are pulled in to this many ranges, to keep their squares within float32."""
