@@ -184,7 +184,7 @@ def test_a_refit_that_differs_from_the_record_is_refused(ibl, trial, monkeypatch
 
     fit = trials.fit
     monkeypatch.setattr(trials, "fit", lambda space, one: fit(space, replace(one, seed=1)))
-    assert "other rows" in ibl("concept", trial["trial_id"], succeeds=False).stderr
+    assert "another result" in ibl("concept", trial["trial_id"], succeeds=False).stderr
 
 
 @pytest.mark.parametrize(("given", "name"), [("t", "t@1"), ("t.parquet", "t")])
