@@ -24,9 +24,13 @@ class Case:
     influences: Sequence[Influence]
 
     def graph(self) -> Any:
+        """Nodes are numbered, as the matcher's order over names would differ from run to run."""
+        number = {name: at for at, name in enumerate(self.quantities)}
         graph = nx.DiGraph()
-        graph.add_nodes_from((name, {"label": kind}) for name, kind in self.quantities.items())
-        graph.add_edges_from((cause, to, {"label": sign}) for cause, sign, to in self.influences)
+        for name, kind in self.quantities.items():
+            graph.add_node(number[name], label=kind)
+        for cause, sign, effect in self.influences:
+            graph.add_edge(number[cause], number[effect], label=sign)
         return graph
 
 
@@ -55,15 +59,16 @@ class Design:
 def design(library: Sequence[Case], wanted: Case, most_steps: int = MOST_STEPS) -> Design:
     """The fewest cases, each matched whole within `wanted`, that supply all its influences."""
     graph, matching, covering = wanted.graph(), _Budget(most_steps), _Budget(most_steps)
+    names = list(wanted.quantities)
     parts: dict[frozenset[Influence], Part] = {}
     # Largest first, so that an exact match is met before any budget is spent on small cases.
     fitting = (case for case in library if len(case.influences) <= len(wanted.influences))
     for case in sorted(fitting, key=lambda case: -len(case.influences)):
         # One hard case may use half of what is left, and no more.
-        share = matching.half()
+        share, own_names = matching.half(), list(case.quantities)
         with suppress(_Spent):
             for found in _Matcher(graph, case.graph(), share).subgraph_monomorphisms_iter():
-                roles = {own: role for role, own in found.items()}
+                roles = {own_names[own]: names[role] for role, own in found.items()}
                 covers = frozenset((roles[a], sign, roles[b]) for a, sign, b in case.influences)
                 part = Part(case.name, {own: roles[own] for own in case.quantities}, covers)
                 if len(covers) == len(wanted.influences):
@@ -108,7 +113,7 @@ class _Matcher(DiGraphMatcher):  # type: ignore[misc]
         super().__init__(wanted, case, node_match=eq, edge_match=eq)
         self._budget = budget
 
-    def syntactic_feasibility(self, wanted: str, own: str) -> bool:
+    def syntactic_feasibility(self, wanted: int, own: int) -> bool:
         self._budget.spend()
         return bool(super().syntactic_feasibility(wanted, own))
 

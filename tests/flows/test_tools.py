@@ -47,6 +47,14 @@ def test_a_mixing_tap_is_a_junction_and_two_valves(ibl):
     assert (found["exact"], found["exhaustive"], found["uncovered"]) == (False, True, [])
 
 
+def test_a_symmetric_case_is_matched_the_same_way_in_every_process(ibl_process):
+    runs = [ibl_process("cases", LIBRARY, TAP, PYTHONHASHSEED=str(seed)) for seed in range(5)]
+
+    (design,) = {run.communicate()[0] for run in runs}
+    assert "left flow = cold flow" in design
+    assert "left temperature = cold supply" in design
+
+
 def wanted_file(folder, influences, encoding="utf-8"):
     graph = {"quantities": {"tap": "Angle", "water": "flow "}, "influences": influences}
     (folder / "wanted.json").write_text(json.dumps(graph), encoding)
