@@ -123,7 +123,9 @@ class _Request:
         if not twins:
             return None
         twin = datasets.load(twins[0])
-        if self.chosen_name is not None or twin != datasets.latest(self.workspace, twin.name):
+        # A name that is in use must get this content too, or its history would have a gap.
+        named = self.chosen_name or datasets.latest(self.workspace, self.name)
+        if named or twin != datasets.latest(self.workspace, twin.name):
             self.folder.mkdir()
             for file in ("rows.parquet", "rejected.parquet", "strays.parquet"):
                 _share(twin.folder / file, self.folder / file)

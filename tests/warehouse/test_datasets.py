@@ -30,6 +30,16 @@ def test_the_same_content_is_read_once(workspace, file, monkeypatch):
     assert (find(workspace, "data"), find(workspace, "other")) == (first, renamed)
 
 
+@pytest.mark.parametrize("remember", [False, True])
+def test_a_copy_of_other_data_joins_its_own_names_history(workspace, file, remember):
+    other, nightly = ingest(workspace, file), file.with_name("nightly.csv")
+    nightly.write_text(TEXT + "0,x,no\n")
+    ingest(workspace, nightly)
+    tonight = ingest(workspace, shutil.copy(file, nightly), remember=remember)
+    assert (find(workspace, "nightly"), find(workspace, "data")) == (tonight, other)
+    assert tonight.parquet.samefile(other.parquet)
+
+
 def test_appended_rows_make_a_version_and_keep_row_ids(workspace, file):
     old = ingest(workspace, file)
     file.write_text(TEXT + "0,x,no\n")
