@@ -65,8 +65,11 @@ def _export(workspace: Workspace, saved: "SavedConcept", out: Path) -> int:
 
     dataset = datasets.stored(workspace, saved.provenance.dataset_version or "")
     if dataset is None or saved.retained_ids is None:
+        why = f"are not of one data set in {workspace.root}"
+        if saved.row_ids is None:
+            why = "are prototypes, which no data set has"
         raise InputError(
-            f"This concept's rows are not of one data set in {workspace.root}. The concept file "
+            f"This concept's rows {why}. The concept file (--out FILE.parquet) "
             "holds their attributes and labels, and any Parquet reader opens it."
         )
     return originals.export(dataset, saved.retained_ids, out)

@@ -90,7 +90,7 @@ def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> 
             )
         return experiments.load(file)
     dataset = experiments.validated(experiments.DatasetSpec, meant_by(workspace, what) | about_data)
-    return Experiment(name=path.stem, datasets=[dataset])
+    return Experiment(name=dataset.ingested or path.stem, datasets=[dataset])
 
 
 def _chosen(names: tuple[str, ...], experiment: Experiment) -> list[LearnerSpec]:

@@ -146,3 +146,12 @@ def test_one_data_set_under_two_protocols_is_told_apart(ibl, experiment):
     printed = ibl("run", experiment("trials = 1", again), "--direct").stdout
     assert "pets random 83 35" in printed
     assert "pets kfold 3" in printed
+
+
+def test_a_dotted_name_is_kept_and_prototypes_are_not_rows(ibl, pets, query):
+    ibl("ingest", pets, "--name", "pets.v2", "--target", "kind")
+    ibl("run", "pets.v2", "--learner", "lvq", "--trials", 1, "--direct")
+    assert query("select experiment from runs") == [{"experiment": "pets.v2"}]
+    [trial] = query("select trial_id from trials")
+    refused = ibl("concept", trial["trial_id"], "--rows", "rows.csv", succeeds=False)
+    assert "are prototypes" in refused.stderr
