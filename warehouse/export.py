@@ -22,6 +22,8 @@ def export(workspace: Workspace, path: Path, force: bool = False) -> dict[str, i
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     if final.exists() and not final.is_file():
         raise InputError(f"Cannot write {path}: it is not a file.")
+    if final.exists() and not _is_database(final):
+        raise InputError(f"Cannot write {path}: it exists, and is not a DuckDB file.")
     if final.exists() and not force:
         raise InputError(f"{path} exists. Give another name, or replace it with --force.")
     with tempfile.TemporaryDirectory(prefix=".ibl-staging-", dir=final.parent) as scratch:
@@ -34,6 +36,13 @@ def export(workspace: Workspace, path: Path, force: bool = False) -> dict[str, i
         final.with_name(f"{final.name}.wal").unlink(missing_ok=True)
         publish(staged, final)
     return counts
+
+
+def _is_database(file: Path) -> bool:
+    """An empty file counts, as `mktemp` leaves one."""
+    with file.open("rb") as content:
+        start = content.read(12)
+    return not start or start[8:] == b"DUCK"
 
 
 def _copy(workspace: Workspace, file: Path) -> dict[str, int]:

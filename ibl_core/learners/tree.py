@@ -1,5 +1,6 @@
 """A pruned decision tree, from the `c50py` package."""
 
+import warnings
 from numbers import Real
 
 import numpy as np
@@ -32,7 +33,10 @@ class PrunedTree(ScoringClassifier):
             min_samples_leaf=self.min_rows,
             categorical_features=np.flatnonzero(concept.schema.nominal).tolist(),
             infer_categorical=False,
-        ).fit(rows.values, rows.labels)
+        )
+        with warnings.catch_warnings():  # The labels have been checked, however many there are.
+            warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
+            self.tree_.fit(rows.values, rows.labels)
         return concept.having_seen(rows)
 
     def _probabilities(self, queries: Floats) -> Floats:

@@ -75,3 +75,12 @@ def test_a_pipe_is_read_and_nothing_heavy_is_imported(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, input=TEXT, text=True, capture_output=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "stdin: 3 rows" in done.stdout
+
+
+def test_a_column_called_class_is_a_measurement_if_its_numbers_hardly_recur(ibl, query, tmp_path):
+    lines = (f"{row % 7},{row * 37 % 110 * 3}" for row in range(200))
+    (tmp_path / "cpu.csv").write_text("\n".join(["cache,class", *lines]) + "\n")
+
+    ibl("run", "cpu.csv", "--trials", 1, "--direct")
+
+    assert {trial["learner"] for trial in query("from trials")} == {"knn-regressor", "lwr"}

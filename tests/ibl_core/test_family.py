@@ -24,6 +24,7 @@ from ibl_core import (
     KNNClassifier,
     KNNRegressor,
     LocallyWeightedRegressor,
+    PrunedTree,
 )
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import DOMAINS
@@ -249,3 +250,10 @@ def test_id3_matches_a_plain_recursion(seed):
     model = ID3(nominal=range(4)).fit(X[:120], y[:120])
 
     assert model.predict(X[120:]).tolist() == [plain_id3(X[:120], y[:120], q) for q in X[120:]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_tree_takes_many_rare_classes_quietly():
+    model = PrunedTree().fit(np.arange(60)[:, None], np.arange(60) * 2 // 3)
+
+    assert len(model.classes_) == 40

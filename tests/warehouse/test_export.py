@@ -51,11 +51,12 @@ def test_an_export_has_the_views_as_tables_and_needs_no_workspace(ibl, workspace
 
 def test_an_export_replaces_nothing_unasked(ibl, shades, workspace):
     before = shades.read_bytes()
-    assert "--force" in ibl("export", shades, succeeds=False).stderr
+    assert "not a DuckDB file" in ibl("export", shades, "--force", succeeds=False).stderr
     assert "views" in ibl("export", workspace.database, "--force", succeeds=False).stderr
     assert "no folder" in ibl("export", "absent/all.duckdb", succeeds=False).stderr
     assert shades.read_bytes() == before
     ibl("export", "all.duckdb")
+    assert "--force" in ibl("export", "all.duckdb", succeeds=False).stderr
     ibl("export", "all.duckdb", "--force")
 
 

@@ -105,10 +105,10 @@ def free_name(wanted: str, taken: list[str]) -> str:
 
 def _concept_of(learner: Any) -> Concept:
     concept = getattr(learner, "concept_", None)
-    if not isinstance(concept, Concept) or not len(concept.stored):
-        raise InputError(
-            f"This {type(learner).__name__} has no concept: it is not fitted, or it keeps no rows."
-        )
+    if not isinstance(concept, Concept):
+        raise InputError(f"This {type(learner).__name__} has no concept: it is not fitted.")
+    if not len(concept.stored):
+        raise InputError(f"{type(learner).__name__} has no concept, since it keeps no rows.")
     return concept
 
 

@@ -234,7 +234,9 @@ def _form(wish: Wish, evidence: Evidence, words: dict[str, int]) -> Form:
     if wish.is_target:
         is_number = _strays(evidence, "number") <= _STRAY_SHARE * evidence.present
         is_class = wish.saved.kind == "nominal" if wish.saved else False
-        is_class |= fold(wish.name) in ("class", "label") and not evidence.fractional
+        # Weka calls a numeric target `class` too, so the name does not settle it.
+        is_named = fold(wish.name) in ("class", "label") and not evidence.fractional
+        is_class |= is_named and not _hardly_recur(evidence, words)
         return (
             "number" if is_number and not is_class and _is_continuous(evidence, words) else "text"
         )
@@ -269,7 +271,12 @@ def _is_continuous(evidence: Evidence, words: dict[str, int]) -> bool:
     if is_numbering and (distinct <= 15 or distinct * 2 <= evidence.present):
         return False
     repeats = evidence.present / max(distinct, 1)
-    return distinct > 100 or (distinct > 15 and repeats < 3) or (distinct > 5 and repeats < 1.2)
+    return distinct > 100 or _hardly_recur(evidence, words) or (distinct > 5 and repeats < 1.2)
+
+
+def _hardly_recur(evidence: Evidence, words: dict[str, int]) -> bool:
+    distinct = evidence.uncounted_words or len(words)
+    return distinct > 15 and evidence.present < 3 * distinct
 
 
 def _strays(evidence: Evidence, form: Form) -> int:
