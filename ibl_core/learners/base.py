@@ -183,11 +183,11 @@ class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Classes:
         queries = self._read_queries(X)
-        return self.concept_.classes.take(self._classify(queries))
+        return self.concept_.classes.take(self.predict_encoded(queries))
 
     def predict_encoded(self, queries: Floats) -> Ints:
         """Positions in `classes_`, for rows that are encoded under the concept's schema."""
-        return self._classify(queries)
+        return self.concept_.classify(queries)
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the vote, in the order of `classes_`."""
@@ -197,9 +197,6 @@ class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
     def classes_(self) -> Classes:
         return self.concept_.classes
 
-    def _classify(self, queries: Floats) -> Ints:
-        return self.concept_.classify(queries)
-
     def _probabilities(self, queries: Floats) -> Floats:
         return self.concept_.probabilities(queries)
 
@@ -207,7 +204,7 @@ class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
 class ScoringClassifier(ConceptClassifier):
     """Predicts the class to which a subclass's `_probabilities` gives the most."""
 
-    def _classify(self, queries: Floats) -> Ints:
+    def predict_encoded(self, queries: Floats) -> Ints:
         winners = np.empty(len(queries), np.int64)
         for part in blocks(len(queries), _MOST_SCORES // len(self.classes_) + 1):
             winners[part] = self._probabilities(queries[part]).argmax(axis=1)
@@ -215,20 +212,17 @@ class ScoringClassifier(ConceptClassifier):
 
 
 class ConceptRegressor(RegressorMixin, ConceptLearner):  # type: ignore[misc]
-    """Stores every row. A subclass writes `_estimate`."""
+    """Stores every row. A subclass writes `predict_encoded`."""
 
     @staticmethod
     def _encode_target(y: Any) -> tuple[Ints, Classes]:
         return encode_measurements(y)
 
     def predict(self, X: Any) -> Floats:
-        return self._estimate(self._read_queries(X))
+        return self.predict_encoded(self._read_queries(X))
 
     def predict_encoded(self, queries: Floats) -> Floats:
         """As `predict`, for rows that are encoded under the concept's schema."""
-        return self._estimate(queries)
-
-    def _estimate(self, queries: Floats) -> Floats:
         raise NotImplementedError
 
     def _targets(self) -> Floats:

@@ -90,7 +90,7 @@ class KNNRegressor(_Neighbours, ConceptRegressor):
     array([15.])
     """
 
-    def _estimate(self, queries: Floats) -> Floats:
+    def predict_encoded(self, queries: Floats) -> Floats:
         out, targets = np.empty(len(queries)), self._targets()
         for part, rows, shares in self._shares(queries):
             out[part] = (targets[rows] * shares).sum(axis=1)

@@ -37,7 +37,7 @@ class LocallyWeightedRegressor(KeepsRows, ConceptRegressor, Distance):
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         return concept.having_seen(rows).holding(rows)
 
-    def _estimate(self, queries: Floats) -> Floats:
+    def predict_encoded(self, queries: Floats) -> Floats:
         concept, out = self.concept_, np.empty(len(queries))
         vectors, slopes, residuals = concept.derived(_overall_line)
         k = min(self.k, len(vectors))
