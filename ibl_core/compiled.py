@@ -6,6 +6,7 @@ would outlive a change there. A digest of every file with compiled code goes int
 
 import hashlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any, TypeVar, cast
@@ -29,8 +30,11 @@ _DIGEST = hashlib.sha256(b"".join(_compiled_sources(files("ibl_core")))).hexdige
 
 def _compile(function: Function, **options: bool) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
-    jit = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast(Function, jit(function))
+    jit = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return cast(Function, jit(**options)(function))
+    except RuntimeError:  # No folder for the cache can be written, so each process compiles.
+        return cast(Function, jit(**options | {"cache": False})(function))
 
 
 def kernel(function: Function) -> Function:

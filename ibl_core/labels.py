@@ -46,6 +46,12 @@ def _encode(y: Any) -> tuple[Ints, Classes]:
     dtype = None
     if hasattr(y, "__arrow_c_stream__") and not hasattr(y, "columns") and not hasattr(y, "iloc"):
         y = pa.chunked_array(y)
+    elif hasattr(y, "iloc") and (y.ndim == 1 or y.shape[1] == 1):
+        # Not through numpy, which has floats for pandas' own integer and boolean types.
+        y = y if y.ndim == 1 else y.iloc[:, 0]
+        dtype = y.dtype if isinstance(y.dtype, np.dtype) else None
+    elif hasattr(y, "__arrow_array__"):
+        y = pa.array(y)
     elif not isinstance(y, pa.Array):
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"):
             y = column_or_1d(_keeping_gaps(y), warn=True)

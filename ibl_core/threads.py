@@ -8,46 +8,64 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads the BLAS that compiled code calls)
-from threadpoolctl import ThreadpoolController
+import sklearn  # noqa: F401  (loads OpenMP)
+from joblib import cpu_count
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> tuple[Any, Any, Any]:
+    """BLAS libraries with one limit for the process, those with one for each thread, and OpenMP."""
+    loaded = ThreadpoolController()
+    blas = loaded.select(user_api="blas")
+    per_thread = blas.select(internal_api="mkl", threading_layer="openmp")
+    shared = [lib.filepath for lib in blas.lib_controllers if lib not in per_thread.lib_controllers]
+    return blas.select(filepath=shared), per_thread, loaded.select(user_api="openmp")
+
+
+def _counts(libraries: Any) -> list[int]:
+    return [library.num_threads for library in libraries.lib_controllers]
 
 
 class _BlasHold:
-    """The limit is the whole process's, so the first caller in sets it and the last lifts it."""
+    """A limit for the whole process, which the first caller in sets and the last lifts."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
         self._allowed: list[int] = []
 
-    def __enter__(self) -> int:
+    def __enter__(self) -> list[int]:
         with self._lock:
             if not self._holders:
-                self._allowed = [library.num_threads for library in _blas().lib_controllers]
-                for library in _blas().lib_controllers:
-                    library.set_num_threads(1)
+                self._allowed = _counts(_libraries()[0])
+                self._set([1] * len(self._allowed))
             self._holders += 1
-            return min(self._allowed, default=1)
+            return self._allowed
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                for library, count in zip(_blas().lib_controllers, self._allowed, strict=True):
-                    library.set_num_threads(count)
+                self._set(self._allowed)
+
+    def _set(self, counts: list[int]) -> None:
+        for library, count in zip(_libraries()[0].lib_controllers, counts, strict=True):
+            library.set_num_threads(count)
+        # threadpoolctl ignores every other thread until the one that has set a count lets go.
+        OpenBLASController.clear_controlling_thread()
 
 
 _hold = _BlasHold()
+_size = ContextVar("size", default=0)
+"""Of the team that this thread is in, inside which BLAS no longer shows the user's limit."""
 
 
 class Team:
@@ -62,8 +80,9 @@ class Team:
 
         def work() -> None:
             try:
-                for item in waiting:
-                    job(item)
+                with _libraries()[1].limit(limits=1):
+                    for item in waiting:
+                        job(item)
             finally:
                 for _ in waiting:  # After a failure, leave the others nothing to start.
                     pass
@@ -78,8 +97,16 @@ class Team:
 @contextmanager
 def team() -> Iterator[Team]:
     """A team for the length of one fit or search. Its threads start only when they are needed."""
-    with _hold as size, ThreadPoolExecutor(max(size - 1, 1)) as pool:
-        yield Team(size, pool)
+    _, per_thread, openmp = _libraries()
+    with _hold as shared:
+        # threadpoolctl sees no BLAS where that is Apple's Accelerate.
+        size = _size.get() or min(shared + _counts(per_thread) or _counts(openmp) or [cpu_count()])
+        outer = _size.set(size)
+        try:
+            with per_thread.limit(limits=1), ThreadPoolExecutor(max(size - 1, 1)) as pool:
+                yield Team(size, pool)
+        finally:
+            _size.reset(outer)
 
 
 def blocks(count: int, size: int) -> list[slice]:

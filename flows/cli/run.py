@@ -79,9 +79,13 @@ def run(
 
 def _experiment(what: str, about_data: dict[str, Any], workspace: Workspace) -> Experiment:
     from flows.sources import meant_by
+    from warehouse import datasets
+    from warehouse.concepts import store
 
     path = Path(what)
-    file = path if path.suffix.lower() == ".toml" else experiments.bundled().get(what)
+    file = path if path.suffix.lower() == ".toml" else None
+    if not (path.is_file() or datasets.latest(workspace, what) or store.find(workspace, what)):
+        file = file or experiments.bundled().get(what.removeprefix("bundled:"))
     if file:
         if about_data:
             raise InputError(

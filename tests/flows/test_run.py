@@ -155,3 +155,11 @@ def test_a_dotted_name_is_kept_and_prototypes_are_not_rows(ibl, pets, query):
     [trial] = query("select trial_id from trials")
     refused = ibl("concept", trial["trial_id"], "--rows", "rows.csv", succeeds=False)
     assert "are prototypes" in refused.stderr
+
+
+def test_a_users_data_set_comes_before_a_bundled_experiment_of_its_name(ibl, pets, query):
+    ibl("ingest", pets, "--name", "demo", "--target", "kind")
+    ibl("run", "demo", "--direct", "--trials", 1, "--learner", "ib1")
+    assert query("select dataset from trials") == [{"dataset": "demo"}]
+    ibl("run", "bundled:demo", "--direct", "--trials", 1, "--learner", "ib1")
+    assert {"dataset": "voting"} in query("select dataset from trials")

@@ -69,6 +69,16 @@ def test_labels_come_back_as_they_were_given(y):
     assert IB1().fit([[0], [1]], y).predict([[0], [1]]).tolist() == list(y)
 
 
+@pytest.mark.parametrize("form", [pd.Series, pd.DataFrame, lambda labels: labels])
+@pytest.mark.parametrize(
+    ("labels", "dtype"),
+    [([True, False], "boolean"), ([2**53, 2**53 + 1], "Int64"), ([2**63, 1], "UInt64")],
+)
+def test_pandas_own_label_types_stay_exact(labels, dtype, form):
+    predicted = IB1().fit([[0], [1]], form(pd.array(labels, dtype))).predict([[0], [1]]).tolist()
+    assert [(type(p), p) for p in predicted] == [(type(label), label) for label in labels]
+
+
 def test_new_classes_categories_and_kinds_may_come_in_later_batches():
     model = IB2().partial_fit(pa.table({"colour": pa.nulls(1, pa.float64())}), ["m"])
     model.partial_fit(pa.table({"colour": ["red"]}), ["z"])
