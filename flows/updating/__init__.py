@@ -101,7 +101,8 @@ def _attempt(
         spec = spec.model_copy(update={"target": spec.target or before.target})
     history = _history(workspace, base, origin)
     scratch = stack.enter_context(workspace.staging())
-    reader = offers.Reader(workspace, spec, stack, scratch, base.reading if base else None)
+    reading = offers.recalled(workspace, base.reading, history) if base and base.reading else None
+    reader = offers.Reader(workspace, spec, stack, scratch, reading)
     staged, parts, history = _recognise(reader, offered, history)
     assert reader.reading is not None
     notes, columns = reader.notes, offers.learned_columns(reader.reading)

@@ -14,6 +14,7 @@ from flows import sources
 from flows.experiment import ConceptSpec, DatasetSpec
 from ibl_core.errors import InputError
 from warehouse import datasets
+from warehouse.concepts.description import History
 from warehouse.concepts.history import Memory, Rows
 from warehouse.datasets import Dataset
 from warehouse.growing import still_copy
@@ -121,6 +122,17 @@ class Reader:
                 f"The last line of {file.name} may be half written. It waits for its line end."
             )
         return still.path
+
+
+def recalled(workspace: Workspace, reading: Reading, history: History) -> Reading:
+    """The reading with the spellings that a concept file leaves out, from the data sets learned.
+
+    Without them, a learned row could be read differently now, and be taken for an edited one.
+    """
+    for source in history.sources:
+        if dataset := datasets.stored(workspace, source.dataset_version):
+            reading = _extended(reading, dataset.reading, ())
+    return reading
 
 
 def learned_columns(reading: Reading) -> list[str]:

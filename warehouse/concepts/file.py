@@ -29,6 +29,7 @@ from warehouse.concepts.columns import class_column, stored_columns
 from warehouse.concepts.description import Description, Values
 from warehouse.concepts.packing import pack, pack_array, unpack, unpack_array
 from warehouse.concepts.saved import SavedConcept, free_name
+from warehouse.concepts.stripping import stripped
 from warehouse.reading import limits
 from warehouse.reading.decisions import ROW_ID, require_known_format
 from warehouse.writing import whole_file
@@ -44,6 +45,7 @@ _STATE = {
 
 def write(saved: SavedConcept, path: Path) -> str:
     """Write the file, whole or not at all. Returns its SHA-256."""
+    saved = stripped(saved)
     concept = saved.concept
     rows = stored_columns(saved)
     ids = pa.nulls(len(concept.stored), pa.int64()) if saved.row_ids is None else saved.row_ids

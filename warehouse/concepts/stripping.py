@@ -1,0 +1,105 @@
+"""Taking out of a concept the text of rows that it does not store.
+
+The distance only asks whether two categories are equal, so one that no stored row has can go: it
+then counts as unseen, and differs from every stored one as it did. docs/concepts.md has the rule.
+"""
+
+from collections.abc import Collection, Hashable, Mapping
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from ibl_core.concept import Concept
+from ibl_core.schema import Attribute
+from warehouse.concepts.saved import SavedConcept
+from warehouse.reading.categories import merge
+from warehouse.reading.decisions import Column
+from warehouse.reading.values import MISSING
+
+
+def stripped(saved: SavedConcept) -> SavedConcept:
+    """The concept with only the categories that its stored rows call for."""
+    concept, reading = saved.concept, saved.reading
+    kept = {
+        attribute.name: _held(attribute, set(values[~np.isnan(values)].tolist()))
+        for attribute, values in zip(
+            concept.schema.attributes, concept.stored.values.T, strict=True
+        )
+        if attribute.kind == "nominal"
+    }
+    if reading is None:  # Files are then read by the attributes' own categories.
+        for attribute in concept.schema.attributes:
+            if texts := tuple(value for value in attribute.codes if isinstance(value, str)):
+                column = Column(name=attribute.name, categories=texts)
+                kept[attribute.name].update(_column(column, kept[attribute.name]).categories)
+    else:
+        columns = tuple(
+            _column(c, set(c.categories) if c.name == reading.target else kept.get(c.name, set()))
+            for c in reading.columns
+        )
+        reading = reading.model_copy(update={"columns": columns})
+    learner = copy(saved.learner)
+    learner.concept_ = _recoded(concept, kept)
+    return replace(saved, learner=learner, reading=reading)
+
+
+def _held(attribute: Attribute, codes: Collection[float]) -> set[Hashable]:
+    return {category for category, code in attribute.codes.items() if code in codes}
+
+
+def _recoded(concept: Concept, kept: Mapping[str, Collection[Hashable]]) -> Concept:
+    """The codes close up and keep their order, on which a linear map's columns depend."""
+    attributes, metric = list(concept.schema.attributes), concept.metric.copy()
+    values = concept.stored.values.copy()
+    for at, attribute in enumerate(concept.schema.attributes):
+        old = {c: code for c, code in attribute.codes.items() if c in kept[attribute.name]}
+        if len(old) == len(attribute.codes):
+            continue
+        attributes[at] = replace(attribute, codes={c: code for code, c in enumerate(old)})
+        present = ~np.isnan(values[:, at])
+        values[present, at] = np.searchsorted(list(old.values()), values[present, at])
+        metric.low[at], metric.high[at] = (0, len(old) - 1) if old else (np.inf, -np.inf)
+    return replace(
+        concept,
+        schema=replace(concept.schema, attributes=tuple(attributes)),
+        metric=metric,
+        stored=replace(concept.stored, values=values),
+    )
+
+
+def _column(column: Column, held: Collection[Hashable]) -> Column:
+    """The least of a column's reading that takes just the same cells for the `held` categories."""
+    # A reason may go on to quote cells, as in "mixed units: kg, lb".
+    update: dict[str, object] = {"reason": column.reason.partition(":")[0]}
+    if column.kind != "nominal":
+        return column.model_copy(update=update | {"categories": (), "merged": {}})
+    # Were NA not listed where it is a category, it would be read as missing.
+    kept = {c for c in column.categories if c in held or (c in MISSING and not column.verbatim)}
+    merged = {spelling: value for spelling, value in column.merged.items() if value in held}
+    apart: set[str] = set()
+    if not column.verbatim:
+        before = {c: c for c in column.categories} | column.merged
+        twins = {twin for c in kept if _is_letter(c) for twin in (c.lower(), c.upper())}
+        before |= _read(twins - before.keys(), before)
+        after = _read(before.keys() - kept, {c: c for c in kept})
+        apart = {s for s, value in after.items() if value in held and before[s] == s}
+        merged = {s: v for s, v in merged.items() if after.get(s) != v or _is_letter(s)}
+    categories = (*(c for c in column.categories if c in kept), *sorted(apart))
+    return column.model_copy(update=update | {"categories": categories, "merged": merged})
+
+
+def _read(spellings: Collection[str], known: Mapping[str, str]) -> dict[str, str]:
+    """The value that the reader gives each spelling, in a file that has no other."""
+    letters = set(filter(_is_letter, spellings))
+    words = dict.fromkeys(sorted(set(spellings) - letters), 1)
+    found = dict(merge(words, known, lenient=True).merged)
+    short = {spelling: value for spelling, value in known.items() if len(spelling) <= 3}
+    for letter in letters:
+        found |= merge({letter: 1}, short, lenient=True).merged
+    return {spelling: found.get(spelling, spelling) for spelling in spellings}
+
+
+def _is_letter(text: str) -> bool:
+    """Whether case may tell it from another code, which depends on the letters around it."""
+    return len(text) <= 2 and len(set(text.lower())) == 1 and text.lower() != text.upper()
