@@ -1,6 +1,7 @@
 """Upkeep of `results.duckdb`, which holds the views for users' own DuckDB clients."""
 
 import hashlib
+import os
 import shutil
 import tempfile
 from contextlib import suppress
@@ -9,38 +10,54 @@ from pathlib import Path
 import duckdb
 
 from warehouse import claims, views
-from warehouse.workspace import FORMAT_VERSION, Workspace, publish
+from warehouse.workspace import FORMAT_VERSION, Workspace, is_denial, publish
+
+_ROW_VIEWS_REVISION = 2
+"""Raise it when the same versions are to get another `data.NAME`."""
 
 
 def prepare(workspace: Workspace) -> bool:
     """Make the workspace if need be, and point `results.duckdb` at what it holds, where it is.
 
     False if the file is out of date and a client has it open; the next call tries again.
+    A read-only workspace is left as it is: commands read it through views of their own.
     """
     workspace.check_format()
+    try:
+        return _prepare(workspace)
+    except OSError as error:
+        if is_denial(error) and workspace.format_file.exists():
+            return True
+        raise
+
+
+def _prepare(workspace: Workspace) -> bool:
     if not workspace.format_file.exists():
         with workspace.lock():
             _seed(workspace)
     recover(workspace)
     stamp = workspace.results / ".views"
-    if workspace.database.exists() and stamp.exists() and stamp.read_text() == _state(workspace):
+    if workspace.database.exists() and _stamped(stamp)[1:] == [_state(workspace)]:
+        return True
+    if not os.access(workspace.root, os.W_OK):
         return True
     with workspace.lock():
         state = _state(workspace)
+        statements = views.definitions(workspace) + views.row_definitions(workspace)
         # DuckDB cannot write where the path has a question mark, so users have no tables there.
         if workspace.database.exists() and "?" not in str(workspace.root):
             # In place, never by replacing the file: users may keep tables of their own in it.
             try:
-                _define_views(workspace, workspace.database)
+                _define_views(statements, workspace.database)
             except (duckdb.IOException, duckdb.ConnectionException):
                 # New versions show through the old views, which lack only their new columns.
-                return stamp.exists() and stamp.read_text().split()[:1] == state.split()[:1]
+                return _stamped(stamp)[:1] == [_hash(statements)]
         else:
             with tempfile.TemporaryDirectory() as elsewhere, workspace.staging() as scratch:
                 fresh = Path(elsewhere, workspace.database.name)
-                _define_views(workspace, fresh)
+                _define_views(statements, fresh)
                 publish(Path(shutil.copy(fresh, scratch)), workspace.database)
-        stamp.write_text(state)
+        stamp.write_text(f"{_hash(statements)} {state}")
     return True
 
 
@@ -60,14 +77,20 @@ def is_workspace(workspace: Workspace) -> bool:
 
 
 def _state(workspace: Workspace) -> str:
-    """A hash of the views, and one of the versions that they show. It needs no query."""
-    defined = views.definitions(workspace), list(views.families(workspace))
-    parts = (repr(part).encode() for part in (defined, views.versions(workspace)))
-    return " ".join(hashlib.sha256(part).hexdigest() for part in parts)
+    """A hash of all that the views follow from. It needs no query."""
+    return _hash([_ROW_VIEWS_REVISION, views.definitions(workspace), views.versions(workspace)])
 
 
-def _define_views(workspace: Workspace, database: Path) -> None:
-    statements = views.definitions(workspace) + views.row_definitions(workspace)
+def _hash(texts: object) -> str:
+    return hashlib.sha256(repr(texts).encode()).hexdigest()
+
+
+def _stamped(stamp: Path) -> list[str]:
+    """The hashes of the statements and of the state, as of the last update of the views."""
+    return stamp.read_text().split() if stamp.exists() else []
+
+
+def _define_views(statements: list[str], database: Path) -> None:
     # Older clients open the file only if it is written in their format.
     with views.opened(database, storage_compatibility_version="v1.0.0") as connection:
         connection.execute(";\n".join(["begin", *statements, "commit"]))

@@ -6,7 +6,7 @@ The definitions use only SQL that DuckDB 1.x knows too, since they are stored fo
 import glob
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import duckdb
 
 from ibl_core.errors import InputError
 from warehouse import analyses
+from warehouse.row_columns import VERSION, Layout, RowColumn, folded, reconciled
 from warehouse.workspace import Workspace
 
 _CONCEPT_ROWS = """
@@ -56,26 +57,66 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
 
 
 def row_definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
-    """The statements that make `data.NAME`: the rows of every version of each data set.
+    """The statements that make `data.NAME`: the rows of every version of each data set."""
+    return ["create schema if not exists data"] + [
+        _create(f"data.{name(called)}", query, lazy)
+        for called, query in _row_queries(workspace).items()
+    ]
 
-    A glob finds the versions, so that a client which is left open sees new ones.
+
+def _row_queries(workspace: Workspace) -> dict[str, str]:
+    """The query for each name's rows.
+
+    A glob finds the versions, so that a client which is left open sees new ones. Only where
+    columns must be renamed or cast are the files listed.
     """
-    queries = defaultdict(list)
+    patterns = defaultdict(list)
+    queries = {}
     with opened() as connection:
         for ending, version in families(workspace).items():
             about = _files(workspace.root, f"datasets/{version}/dataset.parquet")
             [(called,)] = connection.sql(f"select name from {about}").fetchall()
-            # A data set's column names are never blank, so this one is free.
-            rows = _files(workspace.root, f"datasets/*{ending}/rows.parquet", ", filename = ' '")
-            # To DuckDB, names that differ only in case are one name.
-            queries[called.encode().lower().decode()].append(
-                f"""select * from (select split_part(" ", '/', -2) as dataset_version,
-                    * exclude (" ") from {rows})"""
-            )
-    return ["create schema if not exists data"] + [
-        _create(f"data.{name(called)}", " union all by name ".join(parts), lazy)
-        for called, parts in queries.items()
-    ]
+            patterns[folded(called)].append(f"datasets/*{ending}/rows.parquet")
+        for called, own in patterns.items():
+            layouts = _layouts(connection, workspace.root, own)
+            if columns := reconciled(layouts):
+                parts = [_listed_rows(files, layout, columns) for layout, files in layouts.items()]
+            else:
+                parts = [_globbed_rows(workspace.root, pattern) for pattern in own]
+            queries[called] = " union all by name ".join(parts)
+    return queries
+
+
+def _layouts(
+    connection: duckdb.DuckDBPyConnection, root: Path, patterns: list[str]
+) -> dict[Layout, list[Path]]:
+    """The files of rows, by their columns."""
+    globs = ", ".join(text(f"{_literally(root)}/{pattern}") for pattern in patterns)
+    query = f"""select file_name, list((name, duckdb_type) order by column_id)
+        from parquet_schema([{globs}]) where type is not null group by all order by all"""
+    layouts = defaultdict(list)
+    # A damaged file is to fail only the queries that read it.
+    with suppress(duckdb.InvalidInputException, duckdb.IOException):
+        for file, columns in connection.sql(query).fetchall():
+            layouts[tuple(columns)].append(Path(file))
+    return layouts
+
+
+def _globbed_rows(root: Path, pattern: str) -> str:
+    # A data set's column names are never blank, so this one is free.
+    rows = _files(root, pattern, ", filename = ' '")
+    return f"""select * from (select split_part(" ", '/', -2) as {VERSION},
+        * exclude (" ") from {rows})"""
+
+
+def _listed_rows(files: list[Path], layout: Layout, columns: dict[str, RowColumn]) -> str:
+    # By position, since names cannot tell `Age` from `age`.
+    listed = ", ".join(text(_literally(file)) for file in files)
+    places = {f"c{at}": columns[own] for at, (own, _) in enumerate(layout)}
+    selected = ", ".join(f"rows.{at}::{to.type} as {name(to.name)}" for at, to in places.items())
+    return f"""select split_part(rows.file, '/', -2) as {VERSION}, {selected}
+        from read_parquet([{listed}], hive_partitioning = false, filename = ' ')
+        as rows({", ".join(places)}, file)"""
 
 
 def versions(workspace: Workspace) -> list[str]:

@@ -1,9 +1,11 @@
 """The folder that holds all state, and the one way that files enter it."""
 
+import errno
+import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,10 +60,21 @@ class Workspace:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Exclude other writers for a moment. Readers never wait, and a dead holder lets go."""
+        """Exclude other writers for a moment. Readers never wait, and a dead holder lets go.
+
+        It can be taken without leave to write, as an export of a read-only workspace needs.
+        """
         from filelock import FileLock
 
-        with FileLock(self.results / ".lock"):
+        path = self.results / ".lock"
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(path))
+            except OSError as error:
+                if not (is_denial(error) and self.format_file.exists()):
+                    raise
+                if path.exists():
+                    fcntl.flock(stack.enter_context(path.open("rb")), fcntl.LOCK_EX)
             yield
 
     @contextmanager
@@ -87,6 +100,11 @@ class Workspace:
     def run_claims(self) -> Path:
         """The folder with a claim for each run whose end is not recorded."""
         return self.results / "running"
+
+
+def is_denial(error: OSError) -> bool:
+    """Whether a write failed for want of permission, or on a read-only file system."""
+    return isinstance(error, PermissionError) or error.errno == errno.EROFS
 
 
 def publish(staged: Path, final: Path) -> None:
