@@ -1,9 +1,11 @@
 """Sharing batches among the workers of an existing Dask cluster. Needs the `dask` extra."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from itertools import islice
 from typing import Any
+from uuid import uuid4
 
 import distributed
 from prefect.settings import get_current_settings
@@ -11,7 +13,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from flows.batches import Batch, Done
 from flows.cli.printing import note
-from flows.cluster_checks import Privacy, obstacle
+from flows.cluster_checks import obstacle, privacy_plugin
 from ibl_core.errors import InputError
 from warehouse.workspace import Workspace
 
@@ -23,12 +25,15 @@ def share_out(
     address: str, task: Any, batches: list[Batch], collect: Callable[[Done], None]
 ) -> None:
     """Collect `task(batch)` of every batch. Dask repeats the tasks of a worker that it loses."""
-    with DaskTaskRunner(address=address) as runner:
+    with DaskTaskRunner(address=address) as runner, ExitStack() as stack:
         try:
             client: Any = runner.client
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}") from error
         _check(client, batches[0].workspace)
+        plugin = f"iblearn-privacy-{uuid4().hex}"  # Another run may be using the cluster.
+        stack.callback(_unregister, client, plugin)
+        client.register_plugin(privacy_plugin(), name=plugin)
         threads = sum(client.nthreads().values())
         if not threads:
             note(f"The Dask scheduler at {address} has no workers yet. Waiting for them.")
@@ -57,15 +62,24 @@ def share_out(
             submit(1)
 
 
+def _unregister(client: Any, plugin: str) -> None:
+    if client.status == "running":
+        # The scheduler drops the plugin first, and then tells workers, which may have gone.
+        with suppress(OSError, KeyError, ValueError):
+            client.unregister_worker_plugin(plugin)
+
+
 def _check(client: Any, workspace: Workspace) -> None:
-    """Raise now what would otherwise fail every batch."""
+    """Raise now what would otherwise fail every batch. This changes nothing on the cluster."""
     try:
-        client.register_plugin(Privacy())
-        api = get_current_settings().api.url
-        found = client.run(obstacle, version("iblearn"), workspace, api, on_error="return")
+        client.run_on_scheduler(version, "iblearn")
     except ImportError as error:
-        raise InputError(f"Install iblearn[dask] on the Dask cluster: {error}") from error
+        raise InputError(f"Install iblearn[dask] on the Dask scheduler: {error}") from error
+    api = get_current_settings().api.url
+    found = client.run(obstacle, version("iblearn"), workspace, api, on_error="return")
     for worker, problem in found.items():
+        if isinstance(problem, ImportError):
+            raise InputError(f"Install iblearn[dask] on the Dask worker at {worker}: {problem}")
         # A worker that has just died is Dask's to replace.
         if problem and not isinstance(problem, OSError):
             raise InputError(f"The Dask worker at {worker} cannot run trials: {problem}")

@@ -1,25 +1,30 @@
 """What runs on a Dask worker before any trial, and so before Prefect is imported there."""
 
 import socket
+from contextlib import suppress
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
 from distributed import WorkerPlugin
 
-from flows.prefect_settings import keep_private
 from warehouse.workspace import Workspace
 
 _CONNECT_SECONDS = 20
 
 
-class Privacy(WorkerPlugin):
-    """Turns Prefect's analytics off on each worker, also on those that join later."""
+def privacy_plugin() -> WorkerPlugin:
+    """Turns Prefect's analytics off on each worker, also on those that join during the run."""
 
-    name = "iblearn-privacy"
-    idempotent = True
+    # A local class is pickled whole. A worker that cannot unpickle a plugin cannot join, and a
+    # killed run cannot take its plugin back.
+    class Privacy(WorkerPlugin):
+        def setup(self, worker: object) -> None:
+            with suppress(ImportError):
+                from flows.prefect_settings import keep_private
 
-    def setup(self, worker: object) -> None:
-        keep_private()
+                keep_private()
+
+    return Privacy()
 
 
 def obstacle(wanted_version: str, workspace: Workspace, api: str | None) -> str | None:

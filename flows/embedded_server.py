@@ -10,57 +10,77 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from pathlib import Path
 
 import uvicorn
 from filelock import FileLock
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
-from prefect.server.api.server import create_app
-from prefect.settings import (
-    PREFECT_API_URL,
-    PREFECT_UI_STATIC_DIRECTORY,
-    PREFECT_UI_URL,
-    get_current_settings,
-    temporary_settings,
-)
+
+from flows.prefect_settings import prefect_defaults
 
 
 @contextmanager
-def embedded_server(full: bool = False, port: int | None = 0) -> Iterator[None]:
+def embedded_server(full: bool = False, port: int | None = 0) -> Iterator[Path | None]:
     """Serve Prefect's API on loopback, and send the block's flows there.
 
     A `full` server also has the UI and fires schedules. Port 0 is any free one, and None is
-    Prefect's usual port if that is free.
+    Prefect's usual port if that is free. Gives the password's file, unless the user has set one.
     """
-    home = get_current_settings().home
-    with _listen(port) as listener:
-        # By default the UI's files are unpacked into the installation, which may be read-only.
-        with temporary_settings(set_defaults={PREFECT_UI_STATIC_DIRECTORY: str(home / "ui")}):
-            app = create_app(ephemeral=not full, final=True)
+    with prefect_defaults(), _listen(port) as listener, ExitStack() as stack:
+        # Only now, because importing Prefect may send analytics.
+        from prefect.events.worker import EventsWorker
+        from prefect.logging.handlers import APILogHandler
+        from prefect.settings import temporary_settings
+
+        from flows import embedded_state
+
+        folder = embedded_state.state_folder()
+        # Two first starts at once would race on the password and on the database's migrations.
+        with FileLock(folder / "start.lock"):
+            password, password_file = embedded_state.password(folder)
+            passwords = {"server.api.auth_string": password, "api.auth_string": password}
+            stack.enter_context(
+                temporary_settings({**embedded_state.storage_settings(folder), **passwords})
+            )
+            stack.enter_context(_server_thread(listener, full, folder))
+            url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            stack.enter_context(temporary_settings({"api.url": f"{url}/api", "ui_url": url}))
+            embedded_state.delete_old_history(folder)
+        try:
+            yield password_file
+        finally:
+            EventsWorker.drain_all()  # Prefect has no public way to wait for its events.
+            APILogHandler().flush()
+
+
+@contextmanager
+def _server_thread(listener: socket.socket, full: bool, folder: Path) -> Iterator[None]:
+    from prefect.server.api.server import create_app
+    from prefect.server.database.dependencies import temporary_database_interface
+
+    # Prefect otherwise keeps, for the whole process, the first database that it is asked for.
+    with temporary_database_interface():
+        # A cached app would not start its services a second time.
+        app = create_app(ephemeral=not full, ignore_cache=True)
         config = uvicorn.Config(
             app, log_config=None, log_level="critical", timeout_graceful_shutdown=5
         )
         server = uvicorn.Server(config)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        # The context holds Prefect's settings.
+        thread = threading.Thread(
+            target=copy_context().run, args=(server.run, [listener]), daemon=True
+        )
         try:
-            # Two first starts at once would race on the migrations of Prefect's database.
-            with FileLock(home / "iblearn-start.lock"):
-                import_path = list(sys.path)
-                thread.start()
-                while thread.is_alive() and not server.started:
-                    time.sleep(0.02)
-                # The migrations put the current folder first, and with it a user's own `flows.py`.
-                sys.path[:] = import_path
+            import_path = list(sys.path)
+            thread.start()
+            while thread.is_alive() and not server.started:
+                time.sleep(0.02)
+            # The migrations put the current folder first, and with it a user's own `flows.py`.
+            sys.path[:] = import_path
             if not server.started:
-                raise OSError(f"Prefect's embedded server cannot start in {home}.")
-            with temporary_settings({PREFECT_API_URL: f"{url}/api", PREFECT_UI_URL: url}):
-                try:
-                    yield
-                finally:
-                    EventsWorker.drain_all()
-                    APILogWorker.drain_all()
+                raise OSError(f"Prefect's embedded server cannot start in {folder}.")
+            yield
         finally:
             server.should_exit = True
             if thread.is_alive():
@@ -68,6 +88,8 @@ def embedded_server(full: bool = False, port: int | None = 0) -> Iterator[None]:
 
 
 def _listen(port: int | None) -> socket.socket:
+    from prefect.settings import get_current_settings
+
     wanted = get_current_settings().server.api.port if port is None else port
     try:
         return socket.create_server(("127.0.0.1", wanted))

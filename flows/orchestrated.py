@@ -4,11 +4,13 @@ import multiprocessing
 import os
 import threading
 from contextlib import AbstractContextManager, nullcontext
+from http import HTTPStatus
 from importlib.util import find_spec
+from pathlib import Path
 
 from flows.experiment import Experiment
 from flows.planning import settings
-from flows.prefect_settings import configure_prefect
+from flows.prefect_settings import prefect_defaults
 from flows.sources import check_if_small
 from flows.steps import Outcome
 from ibl_core.errors import InputError
@@ -25,10 +27,9 @@ def run_as_flow(
     if len(experiment.datasets) == 1 and not experiment.concept_jobs:
         check_if_small(experiment.datasets[0], experiment, workspace)
 
-    configure_prefect()
-    from flows.prefect_flow import experiment_flow
+    with prefect_defaults(), prefect_server():
+        from flows.prefect_flow import experiment_flow
 
-    with prefect_server():
         return experiment_flow(experiment, str(workspace.root), scheduler)
 
 
@@ -39,9 +40,10 @@ def check(experiment: Experiment, scheduler: str | None) -> None:
         raise InputError("--scheduler needs the dask extra: pip install 'iblearn[dask]'")
 
 
-def prefect_server(full: bool = False, port: int | None = 0) -> AbstractContextManager[object]:
+def prefect_server(full: bool = False, port: int | None = 0) -> AbstractContextManager[Path | None]:
     """The configured server, checked, or else `embedded_server(full, port)`."""
     from prefect.client.orchestration import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
     from prefect.settings import get_current_settings
 
     if get_current_settings().api.url is None:
@@ -49,12 +51,20 @@ def prefect_server(full: bool = False, port: int | None = 0) -> AbstractContextM
 
         return embedded_server(full, port)
     with get_client(sync_client=True) as client:
+        address = client.api_url.copy_with(username=None, password=None)
         if error := client.api_healthcheck():
-            address = client.api_url.copy_with(username=None, password=None)
             raise ConnectionError(
                 f"The Prefect server at {address} does not answer ({error}). "
                 "Start it, or unset PREFECT_API_URL."
             )
+        try:
+            client.hello()  # The health check needs no password.
+        except PrefectHTTPStatusError as refusal:
+            if refusal.response.status_code == HTTPStatus.UNAUTHORIZED:
+                raise ConnectionError(
+                    f"The Prefect server at {address} wants a password. "
+                    "Set PREFECT_API_AUTH_STRING to it, or unset PREFECT_API_URL."
+                ) from refusal
     return nullcontext()
 
 

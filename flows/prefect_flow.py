@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from prefect import State, flow, task
+from prefect import Flow, State, flow, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.utilities.annotations import quote
@@ -117,18 +117,26 @@ def experiment_flow(
     return _execute(experiment, Workspace.at(workspace), scheduler, unattended=False)
 
 
-@flow(name="ibl-serve", persist_result=False)
-def served_flow(file: str, workspace: str, scheduler: str | None = None) -> None:
-    """Run an experiment file as it reads now."""
+def served_flow(file: Path, workspace: Workspace, scheduler: str | None) -> Flow[[], None]:
+    """The flow of one experiment file. It has no parameters, which a trigger could override."""
+
+    @flow(name="ibl-serve", persist_result=False)
+    def run() -> None:
+        """Run the experiment file as it reads now."""
+        _run_file(file, workspace, scheduler)
+
+    return run
+
+
+def _run_file(file: Path, workspace: Workspace, scheduler: str | None) -> None:
     end_with_parent()
-    place = Workspace.at(workspace)
     try:
         try:
-            experiment = experiments.load(Path(file))
+            experiment = experiments.load(file)
         except (InputError, OSError) as error:
-            results.record_failure(place, Path(file).stem, error)
+            results.record_failure(workspace, file.stem, error)
             raise
-        _log(str(_execute(experiment, place, scheduler, unattended=True)))
+        _log(str(_execute(experiment, workspace, scheduler, unattended=True)))
     except Exception as error:
         _log(f"Failed: {reason(error)}")
         raise

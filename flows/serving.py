@@ -48,6 +48,7 @@ class Served:
     schedule: Schedule | None
     ui_url: str | None
     api_url: str | None
+    password_file: Path | None
 
 
 def serve(
@@ -61,30 +62,31 @@ def serve(
     """Serve until Ctrl-C or SIGTERM, then pause the schedule and stop the run in progress."""
     name = re.sub("[/%&<>]", "-", experiment.name)  # Prefect refuses these.
     schedule = _schedule(experiment.schedule) if experiment.schedule else None
-    parameters = {"file": str(file), "workspace": str(workspace.root), "scheduler": scheduler}
+    flow = served_flow(file, workspace, scheduler)
 
-    async def run() -> None:
+    async def run(password_file: Path | None) -> None:
         # A run fetched early would hold the deployment's one slot while it waits.
         runner = Runner(prefetch_seconds=0)
         deployment = await runner.aadd_flow(
-            served_flow,
+            flow,
             name=name,
             schedules=[schedule] if schedule else [],
-            parameters=parameters,
+            parameters={},  # Replaces any that the server has stored under this name.
             concurrency_limit=_ONE_AT_A_TIME,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
         await _free_the_slot(deployment)
         settings = get_current_settings()
-        announce(Served(f"{served_flow.name}/{name}", schedule, settings.ui_url, settings.api.url))
+        urls = settings.ui_url, settings.api.url
+        announce(Served(f"{flow.name}/{name}", schedule, *urls, password_file))
         _keep_ctrl_c_from_runs()
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, runner.handle_sigterm)
         await runner.start()
 
     # Until the runner takes the signal over.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _alone(name), prefect_server(full=True, port=port):
-        asyncio.run(run())
+    with _alone(name), prefect_server(full=True, port=port) as password_file:
+        asyncio.run(run(password_file))
 
 
 def _keep_ctrl_c_from_runs() -> None:

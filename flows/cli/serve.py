@@ -63,6 +63,8 @@ def _announce(served: "Served") -> None:
     else:
         when = f"runs every {schedule.interval}"
     note(f"The deployment {served.deployment} {when}. Ctrl-C stops it.")
+    if served.password_file:
+        note(f"The password, for the UI and PREFECT_API_AUTH_STRING, is in {served.password_file}")
     say(f"Prefect UI: {_without_password(served.ui_url)}")
     say(f"Prefect API: {_without_password(served.api_url)}")
 

@@ -1,4 +1,6 @@
 import json
+import socketserver
+import threading
 
 import numpy as np
 import pytest
@@ -33,3 +35,21 @@ def experiment(tmp_path, pets):
         return path
 
     return write
+
+
+@pytest.fixture
+def proxy():
+    """A loopback proxy that forwards nothing. It has `requests`, and `variables` that name it."""
+
+    class Record(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.server.requests.append(self.rfile.readline())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Record) as server:
+        url = f"http://127.0.0.1:{server.server_address[1]}"
+        variables = {"http_proxy": url, "https_proxy": url, "no_proxy": "intranet.invalid"}
+        server.variables = variables | {name.upper(): value for name, value in variables.items()}
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()

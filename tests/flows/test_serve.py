@@ -2,6 +2,7 @@
 
 import os
 import signal
+import stat
 import sys
 import sysconfig
 import venv
@@ -30,15 +31,20 @@ def wheel_ibl(uv, tmp_path_factory):
 class Serving:
     """An `ibl serve` process, and its server's API."""
 
-    def __init__(self, process):
+    def __init__(self, process, password_file):
         self.process = process
         lines = [process.stdout.readline() for _ in range(2)]
         assert all(lines), process.communicate()
         self.ui, self.api = (line.split()[-1] for line in lines)
+        self.password = password_file.read_text()
+
+    def post(self, path, **body):
+        auth = tuple(self.password.split(":"))
+        url = f"{self.api}/{path}"
+        return httpx.post(url, json=body, auth=auth, timeout=120, trust_env=False)
 
     def list(self, kind):
-        response = httpx.post(f"{self.api}/{kind}/filter", json={}, timeout=120, trust_env=False)
-        return response.raise_for_status().json()
+        return self.post(f"{kind}/filter").raise_for_status().json()
 
 
 def test_a_schedule_fires_again_and_takes_up_appended_rows(
@@ -51,7 +57,9 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
     )
     by_hand = ("update", "nightly", pets, "--target", "kind", "--workspace", "by-hand")
     home = {"PREFECT_HOME": str(tmp_path / "prefect")}
-    serving = Serving(processes.start(wheel_ibl, "serve", file.name, "--port", 0, **home))
+    password_file = tmp_path / "prefect/iblearn/password"
+    process = processes.start(wheel_ibl, "serve", file.name, "--port", 0, **home)
+    serving = Serving(process, password_file)
 
     def runs_with_new_trials(count):
         def reached():
@@ -91,6 +99,42 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
     assert [update["rows_learned"] for update in query(updates)] == [118, 1]
     assert query(updates) == query(updates, "--workspace", "by-hand")
     assert len(query("from updates join runs using (run_id)")) == 2
+
+
+TRIGGER = """
+from prefect.deployments import run_deployment
+for parameters in ({"workspace": "elsewhere"}, None):
+    print(run_deployment("ibl-serve/study", parameters=parameters, poll_interval=1).state.name)
+"""
+
+
+def test_a_trigger_needs_the_password_and_cannot_redirect_the_run(
+    ibl_process, processes, experiment, query, proxy, tmp_path
+):
+    experiment("trials = 1")
+    password_file = Path(os.environ["PREFECT_HOME"], "iblearn/password")
+    process = ibl_process("serve", "study.toml", "--port", 0, **proxy.variables)
+    serving = Serving(process, password_file)
+    stranger = ibl_process("run", "study.toml", PREFECT_API_URL=serving.api, **proxy.variables)
+    client = {"PREFECT_API_URL": serving.api, "PREFECT_API_AUTH_STRING": serving.password}
+    trigger = processes.start(sys.executable, "-c", TRIGGER, no_proxy="127.0.0.1", **client)
+
+    assert stat.S_IMODE(password_file.stat().st_mode) == 0o600
+    assert "wants a password" in stranger.communicate(timeout=300)[1]
+    ui = httpx.get(f"{serving.ui}/ui-settings", timeout=120, trust_env=False).json()
+    assert (ui["auth"], ui["api_url"]) == ("BASIC", "/api")
+    (deployment,) = [one for one in serving.list("deployments") if one["name"] == "study"]
+    assert deployment["parameters"] == deployment["parameter_openapi_schema"]["properties"] == {}
+    out, err = trigger.communicate(timeout=600)
+    assert out.split() == ["Failed", "Completed"], err
+    assert not (tmp_path / "elsewhere").exists()
+    assert query("select status from runs") == [{"status": "completed"}]
+
+    process.terminate()
+    out, err = process.communicate(timeout=120)
+    assert str(password_file) in err
+    assert serving.password not in out + err
+    assert proxy.requests == []
 
 
 def test_killed_during_a_run_it_leaves_nothing_and_serves_again(

@@ -2,11 +2,15 @@
 
 import json
 import sys
+import sysconfig
+import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from flows import batches, cores, worker
+from ibl_core.errors import InputError
 
 RESULTS = "select trial_id, accuracy, retained_ids from trials order by trial_id"
 PETS = ("run", "pets.csv", "--target", "kind")
@@ -56,6 +60,47 @@ def test_a_worker_dies_with_its_killed_parent(processes, wait_for):
     wait_for(lambda: not processes.alive(), seconds=60)
 
 
+def our_plugins(client):
+    names = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+    return [name for name in names if "iblearn" in name]
+
+
+def test_workers_without_iblearn_are_refused_and_can_still_join(
+    processes, workspace, wait_for, tmp_path
+):
+    distributed = pytest.importorskip("distributed")
+    from flows import cluster, cluster_checks
+
+    venv.create(tmp_path / "bare", symlinks=True)
+    (packages,) = tmp_path.glob("bare/lib/*/site-packages")
+    # The .pth files in there are not read, so iblearn cannot be imported.
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, **private) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+
+        def join(count):
+            process = processes.start(
+                *(tmp_path / "bare/bin/python", "-m", "dask", "worker", local.scheduler_address),
+                *("--host", "127.0.0.1", "--no-nanny", "--no-dashboard", "--nthreads", 1),
+                *("--dashboard-address", "127.0.0.1:0", "--local-directory", tmp_path),
+            )
+            wait_for(lambda: len(client.nthreads()) == count, process, pause=0.2)
+
+        join(1)
+        batch = SimpleNamespace(workspace=workspace)
+        with pytest.raises(InputError, match=r"Install iblearn\[dask\]"):
+            cluster.share_out(local.scheduler_address, None, [batch], print)
+        assert our_plugins(client) == []
+
+        client.register_plugin(cluster_checks.privacy_plugin(), name="left by a killed run")
+        join(2)
+        plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
+        assert ["left by a killed run" in names for names in plugins.values()] == [True, True]
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_trials(
     ibl, ibl_process, processes, pets, query, wait_for, tmp_path
 ):
@@ -84,6 +129,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_trials(
         workers[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
         _, err = flow.communicate(timeout=300)
         assert len(client.nthreads()) == 1
+        assert our_plugins(client) == []
 
     assert flow.returncode == 0, err
     ibl(*run, "--direct", "--workspace", "direct")
