@@ -78,8 +78,9 @@ def _check(client: Any, workspace: Workspace) -> None:
     api = get_current_settings().api.url
     found = client.run(obstacle, version("iblearn"), workspace, api, on_error="return")
     for worker, problem in found.items():
-        if isinstance(problem, ImportError):
+        if isinstance(problem, OSError):  # A worker that has just died is Dask's to replace.
+            continue
+        if isinstance(problem, Exception):
             raise InputError(f"Install iblearn[dask] on the Dask worker at {worker}: {problem}")
-        # A worker that has just died is Dask's to replace.
-        if problem and not isinstance(problem, OSError):
+        if problem:
             raise InputError(f"The Dask worker at {worker} cannot run trials: {problem}")

@@ -126,7 +126,7 @@ def test_a_trigger_needs_the_password_and_cannot_redirect_the_run(
     (deployment,) = [one for one in serving.list("deployments") if one["name"] == "study"]
     assert deployment["parameters"] == deployment["parameter_openapi_schema"]["properties"] == {}
     out, err = trigger.communicate(timeout=600)
-    assert out.split() == ["Failed", "Completed"], err
+    assert out.split() == ["Crashed", "Completed"], err
     assert not (tmp_path / "elsewhere").exists()
     assert query("select status from runs") == [{"status": "completed"}]
 
