@@ -39,10 +39,9 @@ def embedded_server(full: bool = False, port: int | None = 0) -> Iterator[Path |
         # Two first starts at once would race on the password and on the database's migrations.
         with FileLock(folder / "start.lock"):
             password, password_file = embedded_state.password(folder)
-            passwords = {"server.api.auth_string": password, "api.auth_string": password}
-            stack.enter_context(
-                temporary_settings({**embedded_state.storage_settings(folder), **passwords})
-            )
+            settings = embedded_state.storage_settings(folder)
+            settings |= {"server.api.auth_string": password, "api.auth_string": password}
+            stack.enter_context(temporary_settings(settings))
             stack.enter_context(_server_thread(listener, full, folder))
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             stack.enter_context(temporary_settings({"api.url": f"{url}/api", "ui_url": url}))

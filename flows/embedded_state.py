@@ -8,6 +8,7 @@ import shutil
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import prefect
 from prefect.client.orchestration import get_client
@@ -38,7 +39,7 @@ def password(folder: Path) -> tuple[str, Path | None]:
     return file.read_text("utf-8").strip(), file
 
 
-def storage_settings(folder: Path) -> dict[str, object]:
+def storage_settings(folder: Path) -> dict[Any, Any]:
     """Each version of Prefect gets a database, so that two installations can share the folder."""
     ours = folder / f"prefect-{prefect.__version__}"
     ours.mkdir(exist_ok=True)

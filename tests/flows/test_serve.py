@@ -157,6 +157,7 @@ def test_killed_during_a_run_it_leaves_nothing_and_serves_again(
 
     assert (again.returncode, "Traceback" in err) == (0, False), err
     assert "A run would fail now" in err
+    assert not (tmp_path / "prefect/prefect.db").exists()
     wait_for(lambda: not processes.alive(), seconds=60)
     crashed, failed, *_ = query(ENDED)
     assert (crashed["status"], failed["status"]) == ("crashed", "failed")
