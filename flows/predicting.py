@@ -25,6 +25,7 @@ from warehouse.reading.options import ReadOptions
 from warehouse.reading.stream import Chunk, Stream, read_like
 
 PREDICTION = "prediction"
+REASON = "no_prediction_reason"
 NEIGHBOURS = 3
 
 
@@ -61,6 +62,7 @@ class Predictions:
         self._texts = class_column(as_read.concept.classes)
         self._classes = class_column(saved.concept.classes) if typed else self._texts
         self._renamed: dict[str, str] = {}
+        self._has_reasons = stream.has_rejected_lines()  # All batches must have one schema.
         self.tally = Tally()
 
     @property
@@ -81,8 +83,23 @@ class Predictions:
 
     def __iter__(self) -> Iterator[pa.Table]:
         for chunk in self._stream:
-            if len(chunk.typed):
+            if chunk.rejected:
+                yield self._with_rejected(self._predicted(chunk), chunk)
+            elif len(chunk.typed):
                 yield self._predicted(chunk)
+
+    def _with_rejected(self, predicted: pa.Table, chunk: Chunk) -> pa.Table:
+        """Give each rejected line a row in its place, with its text cells and the reason."""
+        columns = [pa.nulls(len(chunk.rejected), kind) for kind in predicted.schema.types]
+        for at, cells in enumerate(chunk.rejected_cells.columns):
+            if cells.type == columns[at].type:
+                columns[at] = cells
+        reasons = [f"line {line.line}: {line.reason}" for line in chunk.rejected]
+        columns[-1] = pa.array(reasons, pa.string())
+        rows = pa.concat_tables([predicted, pa.table(columns, schema=predicted.schema)])
+        self.tally.rows += len(reasons)
+        lines = [*chunk.lines, *(line.line for line in chunk.rejected)]
+        return rows.take(np.argsort(lines))
 
     def _predicted(self, chunk: Chunk) -> pa.Table:
         concept, table = self._saved.concept, chunk.typed
@@ -99,6 +116,7 @@ class Predictions:
             added = {PREDICTION: self._classes.take(predicted)}
             self._count_hits(truth, self._texts.take(predicted))
         added |= self._neighbours(queries) if self._explain else {}
+        added |= {REASON: pa.nulls(len(table), pa.string())} if self._has_reasons else {}
         own = self._own_columns(chunk)
         names = own.column_names
         for at, name in enumerate(names):

@@ -144,3 +144,41 @@ def test_the_manual_s_python_and_sql_run(ibl, predict, query):
     page = (Path(__file__).parents[2] / "docs" / "concepts.md").read_text("utf-8")
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
     assert query(re.findall(r"```sql\n(.*?)```", page, re.DOTALL)[0])
+
+
+@pytest.mark.parametrize("block_bytes", [files.BLOCK_BYTES, 16])
+@pytest.mark.parametrize("ragged", [0, 1, 17, 29])
+@pytest.mark.parametrize("line", ["{},,9,blue,extra", "{},9", '{},"9,blue'])
+def test_every_line_gets_a_row_in_its_place(predict, monkeypatch, block_bytes, ragged, line):
+    lines = [f"r{n},,{(1, 9)[n % 2]},{('red', 'blue')[n % 2]}" for n in range(30)]
+    lines[ragged] = line.format(f"r{ragged}")
+    text = "\n".join(["id,when,price,colour", *lines[:9], "", *lines[9:], ""])
+    monkeypatch.setattr(files, "BLOCK_BYTES", block_bytes)
+    result = predict(text, "--explain")
+    assert "1 blank" in result.stderr
+    assert "Wrote 30 rows" in predict(text, "--out", "out.parquet").stderr
+    for found in (rows(result), pq.read_table("out.parquet").to_pylist()):
+        assert [row["id"] for row in found] == [f"r{n}" for n in range(30)]
+        assert [n for n, row in enumerate(found) if not row["prediction"]] == [ragged]
+        assert [n for n, row in enumerate(found) if row["no_prediction_reason"]] == [ragged]
+        assert all(row["prediction"] == "dear" for row in found[3:17:2])
+
+
+def test_a_last_row_is_totals_only_if_it_opens_with_no_category(ibl, tmp_path):
+    (tmp_path / "rated.csv").write_text(
+        "rating,score,class\n" + "poor,1.5,no\naverage,4.5,yes\ngood,8.5,yes\n" * 3
+    )
+    ibl("condense", "rated.csv", "--learner", "ib1", "--name", "rated")
+    for last, prediction in (("average", "yes"), ("Total", "")):
+        (tmp_path / "new.csv").write_text(f"rating,score\npoor,1\ngood,2\npoor,1.5\n{last},4.5\n")
+        *_, row = rows(ibl("predict", "rated", "new.csv"))
+        assert (row["rating"], row["prediction"]) == (last, prediction)
+    assert row["no_prediction_reason"] == "line 5: a row of totals"
+
+
+@pytest.mark.parametrize("first", ["poor", "poor,,", "fair,1"])
+def test_a_short_first_row_without_a_header_is_no_title(ibl, tmp_path, first):
+    (tmp_path / "bare.csv").write_text("poor,1.5,2,no\ngood,8.5,7,yes\n" * 5)
+    ibl("condense", "bare.csv", "--target", -1, "--learner", "ib1", "--name", "bare")
+    (tmp_path / "new.csv").write_text(f"{first}\n" + "good,7.5,3\n" * 9)
+    assert len(rows(ibl("predict", "bare", "new.csv"))) == 10

@@ -57,7 +57,8 @@ def open_arff(file: str, blocks: Blocks) -> Source:
     first_row = re.search(r"(?m)^\s*[^%\s].*", sample_after(blocks, number))
     is_spaced = first_row and len(names) > 1 and not re.search("[,{]", first_row[0])
     dialect = Dialect(" ", _COMMAS.quotes, backslash=True) if is_spaced else _COMMAS
-    parser = Parser(file, dialect, Layout(number, names))
+    categories = {at: column.values for at, column in declared.items()}
+    parser = Parser(file, dialect, Layout(number, names), categories)
     zeros = [_zero(declared.get(position)) for position in range(len(names))]
     return Source(
         file=file,

@@ -5,7 +5,7 @@ pyarrow parses a block in which each line is one well-formed row. Any other bloc
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -21,6 +21,7 @@ from warehouse.reading.dialect import COMMENT, NAMES, Dialect, records, sniff
 from warehouse.reading.formulas import unguard
 from warehouse.reading.headers import Row
 from warehouse.reading.layout import Layout, find_layout
+from warehouse.reading.names import match_names
 from warehouse.reading.options import ReadOptions
 from warehouse.reading.raw import Expected, RawBatch, Source, positions
 from warehouse.reading.values import BLANKS, is_word
@@ -86,16 +87,20 @@ def open_delimited(
         "with Orange's declared kinds" if declaring else "",
         f"{titles} line(s) above the table skipped" if titles else "",
     ]
+    known = list(expected.categories)
+    names = match_names(layout.names, known) if layout.header else known
+    categories = {at: expected.categories.get(name, ()) for at, name in enumerate(names)}
     return Source(
         file=file,
         description=", ".join(filter(None, description)),
         names=layout.names,
-        batches=lambda: Parser(file, dialect, layout).batches(blocks()),
+        batches=lambda: Parser(file, dialect, layout, categories).batches(blocks()),
         header=layout.header is not None,
         optional=layout.optional,
         declared=declaring.declared if declaring else {},
         target=declaring.target if declaring else None,
         delimiter=dialect.delimiter,
+        titles=titles,
     )
 
 
@@ -147,6 +152,7 @@ class Parser:
     file: str
     dialect: Dialect
     layout: Layout
+    categories: Mapping[int, Collection[str]]
 
     def batches(self, blocks: Iterator[bytes]) -> Iterator[RawBatch]:
         line = self.layout.skip + 1
@@ -267,7 +273,9 @@ class Parser:
         )
 
     def _without_footer(self, batch: RawBatch) -> RawBatch:
-        reasons = footer.reasons(batch, starts_with_values=self.layout.starts_with_values)
+        reasons = footer.reasons(
+            batch, self.categories, starts_with_values=self.layout.starts_with_values
+        )
         return self._rejecting(batch, reasons) if reasons else batch
 
     def _rejecting(self, batch: RawBatch, reasons: dict[int, str]) -> RawBatch:

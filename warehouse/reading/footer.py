@@ -1,10 +1,12 @@
 """Totals and notes under a table, which would otherwise pass for rows."""
 
 import re
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
 from warehouse.reading.decisions import FOOTNOTE, LONE_FIELD, TOTALS
+from warehouse.reading.names import fold
 from warehouse.reading.raw import RawBatch
 from warehouse.reading.values import is_word, looks_like_value
 
@@ -15,14 +17,22 @@ _TOTAL = re.compile(
 _NOTE = re.compile(r"[*©†]|\w+( \w+)?:\s|(sources?|notes?)\b", re.I)
 
 
-def reasons(batch: RawBatch, *, starts_with_values: bool) -> dict[int, str]:
-    """The lines of a file's last batch that are its footer, each with the reason."""
+def reasons(
+    batch: RawBatch, categories: Mapping[int, Collection[str]], *, starts_with_values: bool
+) -> dict[int, str]:
+    """The lines of a file's last batch that are its footer, each with the reason.
+
+    A line that opens with one of its column's known `categories` is a row.
+    """
     found: dict[int, str] = {}
     last = batch.cells.height - 1
     lone: list[int] = []
     while last >= 2 and len(found) + len(lone) < _DEPTH:
         cells = [(cell or "").strip() for cell in batch.cells.row(last)]
         line = batch.lines[last]
+        start = next((at for at, cell in enumerate(cells) if cell), 0)
+        if fold(cells[start]) in map(fold, categories.get(start, ())):
+            break
         if _is_totals(cells, batch.cells.head(last)):
             found |= dict.fromkeys(lone, FOOTNOTE) | {line: TOTALS}
             lone = []

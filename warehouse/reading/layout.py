@@ -59,9 +59,17 @@ def find_layout(
     _require_titles(file, above, body, has_header=found is not None)
     if found:
         return _with_header(file, found, rows[len(above) + 1 :], body)
-    first = next((row for row in rows if not body.is_title(row)), rows[0])
+    first = next((r for r in rows if not body.is_title(r) or _is_data(r, expected)), rows[0])
     optional = width - max(row.extent for row in body.rows)
     return Layout(first.line - 1, [""] * width, None, optional, [], 0 in body.typed)
+
+
+def _is_data(row: Row, expected: Expected) -> bool:
+    """Where the columns are known, a line that has fields or a known category is no title."""
+    if not expected.names or row.commented:
+        return False
+    categories = expected.categories.get(expected.names[0], ())
+    return row.filled > 1 or fold(row.cells[0]) in map(fold, categories)
 
 
 def _beyond_doubt(file: str, found: Row | None, rows: list[Row], body: Body) -> Row | None:

@@ -1,6 +1,6 @@
 """What every kind of file is reduced to: named columns, and batches of cells as text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -22,6 +22,7 @@ class RawBatch:
     skipped: int = 0
     guarded: bool = True  # Whether a formula may have an apostrophe before it.
     original: pa.RecordBatch | None = None  # The same rows, where the file has types of its own.
+    source: "Source | None" = None  # Set once files are combined.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Expected:
 
     names: Sequence[str] = ()
     headerless: bool = False
+    categories: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Source:
     decimal: Literal["."] | None = None
     headings: Sequence[str] = ()  # The names before they were made unique and matched.
     date_order: Order | None = None
+    titles: int = 0  # The lines above the table.
 
 
 def positions(count: int) -> list[str]:

@@ -44,6 +44,7 @@ class Combined:
                 yield batch
 
     def _aligned(self, batch: RawBatch, source: Source) -> RawBatch:
+        batch = replace(batch, source=source)
         if source.names == self.names:
             return batch
         own = dict(zip(source.names, batch.cells, strict=True))
@@ -57,16 +58,21 @@ def combine(
     options: ReadOptions,
     like: Reading | None = None,
     earlier: Reading | None = None,
+    possible_categories: Sequence[str] = (),
 ) -> Combined:
     """Open the files. With `like`, its columns come first and in its order."""
     known = like.names if like else []
     model = like or earlier
-    expected = Expected(known, headerless=model is not None and not model.header)
+    categories = {
+        c.name: (*c.categories, *possible_categories) if c.kind == "nominal" else ()
+        for c in (model.columns if model else ())
+    }
+    expected = Expected(known, model is not None and not model.header, categories)
     first = _open(given[0], options, expected, like.target if like else None)
     required = _required(first)
     sources = [first]
     for file in given[1:]:
-        source = _open(file, options, Expected(required, headerless=not first.header))
+        source = _open(file, options, Expected(required, not first.header, categories))
         if odd := sorted(set(required) ^ set(_required(source))):
             raise InputError(
                 f"{first.file} and {source.file} do not have the same columns. "

@@ -14,16 +14,20 @@ from ibl_core.errors import InputError
 from warehouse.reading import files, remarks, wishes
 from warehouse.reading.conversion import comma_columns, convert
 from warehouse.reading.decisions import ROW_ID, Column, Form, Reading, Rejected
+from warehouse.reading.dialect import Dialect
 from warehouse.reading.inference import Inference
 from warehouse.reading.names import listing
 from warehouse.reading.options import ReadOptions
 from warehouse.reading.profile import Profile
-from warehouse.reading.raw import Source
+from warehouse.reading.raw import RawBatch, Source
 from warehouse.reading.scan import scan
 from warehouse.reading.sources import Combined, combine
 
 # A later batch may hold a fraction or a time of day, and all batches must have one schema.
 _WIDEST: dict[Form, Form] = {"integer": "number", "date": "datetime"}
+# They also open rows of totals, but a concept does not list every category of its training data.
+_MAY_BE_CATEGORIES = ("average", "mean", "median")
+_TYPED = ("Parquet", "Arrow")
 _NO_OVERRIDES = ReadOptions()
 
 
@@ -34,12 +38,16 @@ class Chunk:
     `typed` has the used attributes and the target, as far as the file has them, in saved order.
     `cells` has all the file's columns, in its own order, as trimmed text.
     `original` has them in their own types and without `row_id`, for one Parquet or Arrow file.
+    `lines` has the line on which each row starts, and `rejected_cells` has the fields of the
+    `rejected` lines under the file's columns, as far as they go.
     """
 
     typed: pa.Table
     cells: pa.Table
     rejected: list[Rejected]
     original: pa.Table | None
+    lines: pl.Series
+    rejected_cells: pa.Table
 
 
 class Stream:
@@ -61,12 +69,21 @@ class Stream:
     @property
     def notes(self) -> list[str]:
         notes = self._ledger.notes()
+        if titles := sum(source.titles for source in self._table.sources):
+            notes.append(f"{titles:,} line(s) above the table skipped.")
+        if skipped := self._ledger.skipped:
+            notes.append(f"{skipped:,} blank, comment or heading line(s) among the rows skipped.")
         if self.unknown_labels:
             trained = next(c for c in self._reading.columns if c.name == self._reading.target)
             notes.append(
                 remarks.label_mismatch(self._table.first.file, self.unknown_labels, trained)
             )
         return notes
+
+    def has_rejected_lines(self) -> bool:
+        """Look ahead, at the cost of splitting text files twice. Typed files have no such lines."""
+        texts = (source for source in self._table.sources if source.description not in _TYPED)
+        return any(batch.rejected for source in texts for batch in source.batches())
 
     def __iter__(self) -> Iterator[Chunk]:
         table, options, ledger = self._table, self._options, self._ledger
@@ -102,6 +119,8 @@ class Stream:
                 self._named(ids, texts, own),
                 batch.rejected,
                 original,
+                batch.lines,
+                _rejected_cells(batch, [table.names[at] for at in own]),
             )
         ledger.require_few_rejects()
 
@@ -114,6 +133,19 @@ class Stream:
     def _count_unknown(self, target: Column, counts: dict[str, int], trained: Column) -> None:
         for label, count in remarks.unknown_labels(target, counts, trained).items():
             self.unknown_labels[label] = self.unknown_labels.get(label, 0) + count
+
+
+def _rejected_cells(batch: RawBatch, names: list[str]) -> pa.Table:
+    assert batch.source is not None
+    cells = {}
+    if batch.rejected:
+        texts = pl.Series([line.text for line in batch.rejected])
+        fields = Dialect(batch.source.delimiter or ",").split(texts)
+        for at, name in enumerate(batch.source.names):
+            cell = fields.list.get(at, null_on_oob=True).str.strip_chars().replace("", None)
+            cells[name] = cell.to_arrow()
+    absent = pa.nulls(len(batch.rejected), pa.large_string())
+    return pa.table({name: cells.get(name, absent) for name in names})
 
 
 def _headings(source: Source) -> dict[str, str]:
@@ -135,5 +167,6 @@ def read_like(
     with tempfile.TemporaryDirectory(prefix="ibl-") as scratch:
         given = files.resolve(sources, Path(scratch))
         options = options.over(reading.portable_options)
-        yield Stream(combine(given, options, reading), reading, options)
+        table = combine(given, options, reading, possible_categories=_MAY_BE_CATEGORIES)
+        yield Stream(table, reading, options)
         files.require_unchanged(given)
