@@ -9,7 +9,7 @@ from typing import Any
 
 from flows import cores, sources, updating
 from flows.batches import Batch, Compute, Done, batches_of, reason
-from flows.condensing.renewing import Renewed, renew
+from flows.condensing.renewing import Renewed, renew, require_out_writable
 from flows.downloads import UnavailableError
 from flows.experiment import ConceptSpec, CondenseSpec, DatasetSpec, Experiment, Published
 from flows.planning import Plan, left_idle, plan_of, settings
@@ -151,6 +151,7 @@ def _update(
     for spec in experiment.concept_jobs:
         try:
             if isinstance(spec, CondenseSpec):
+                require_out_writable(spec, experiment, run.workspace)
                 updates.append(steps.condense(spec, run.workspace, experiment.seed))
             else:
                 updates.append(steps.update(spec, run.workspace, run.id))

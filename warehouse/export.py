@@ -1,14 +1,15 @@
 """A workspace as one DuckDB file of real tables, which needs nothing beside it."""
 
 import os
-import tempfile
 from pathlib import Path
 
 import duckdb
 
 from ibl_core.errors import InputError
 from warehouse import views
-from warehouse.workspace import Workspace, publish
+from warehouse.output import require_writable
+from warehouse.workspace import Workspace
+from warehouse.writing import whole_file
 
 
 def export(workspace: Workspace, path: Path, force: bool = False) -> dict[str, int]:
@@ -16,25 +17,21 @@ def export(workspace: Workspace, path: Path, force: bool = False) -> dict[str, i
     final = Path(os.path.realpath(path))
     if not workspace.format_file.exists():
         raise InputError(f"There are no results in {workspace.root}. Try --workspace.")
-    if final == workspace.database:
-        raise InputError(f"Cannot write {path}: it holds the workspace's views.")
-    if not final.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    require_writable(path, workspace)
     if final.exists() and not final.is_file():
         raise InputError(f"Cannot write {path}: it is not a file.")
     if final.exists() and not _is_database(final):
         raise InputError(f"Cannot write {path}: it exists, and is not a DuckDB file.")
     if final.exists() and not force:
         raise InputError(f"{path} exists. Give another name, or replace it with --force.")
-    with tempfile.TemporaryDirectory(prefix=".ibl-staging-", dir=final.parent) as scratch:
-        staged = Path(scratch, "export.duckdb")
+    with whole_file(path) as staged:
         try:
-            counts = _copy(workspace, staged)
+            counts = _copy(workspace, staged.with_name("export.duckdb"))
         except duckdb.Error as error:
             raise InputError(f"Cannot write {path}: {error}") from error
+        staged.with_name("export.duckdb").replace(staged)  # DuckDB cannot write every name.
         # DuckDB would replay the old file's log into the new one.
         final.with_name(f"{final.name}.wal").unlink(missing_ok=True)
-        publish(staged, final)
     return counts
 
 

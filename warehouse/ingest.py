@@ -12,7 +12,7 @@ from typing import TypeAlias
 import pyarrow as pa
 
 from ibl_core.errors import InputError
-from warehouse import datasets
+from warehouse import datasets, source_files
 from warehouse.concepts.description import is_concept_file
 from warehouse.datasets import Attribute, Dataset
 from warehouse.reading import files
@@ -34,9 +34,11 @@ class Staged:
     workspace: Workspace
     dataset: Dataset
     reused: bool
+    paths: Sequence[Path] = ()
 
     def commit(self) -> Dataset:
         self.dataset = replace(self.dataset, folder=datasets.store(self.workspace, self.dataset))
+        source_files.record(self.workspace, self.dataset, self.paths)
         return self.dataset
 
 
@@ -73,6 +75,8 @@ def stage(
             given = files.of_table(sources, scratch)
         else:
             given = files.resolve(sources, scratch)
+        any_scratch = scratch.name.rpartition("-")[0]  # A copy there is gone after this command.
+        paths = [file.path for file in given if any_scratch not in str(file.path)]
         if any(is_concept_file(file.path) for file in given):
             given, roles = _concept_rows(given, scratch)
             options = options if like else options.over(roles)
@@ -82,7 +86,8 @@ def stage(
         options = options.over(like.portable_options if like else _NO_OVERRIDES)
         earlier = datasets.latest(workspace, request.name) if remember and not like else None
         staged = request.continuing(earlier, options) if earlier else None
-        yield staged or request.found(options, like) or request.read(options, like)
+        staged = staged or request.found(options, like) or request.read(options, like)
+        yield replace(staged, paths=paths)
 
 
 @dataclass(frozen=True)

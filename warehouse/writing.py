@@ -2,9 +2,9 @@
 
 import gzip
 import os
-import tempfile
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO
@@ -13,10 +13,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ibl_core.errors import InputError
-from warehouse.reading.files import matching
+from warehouse.output import require_writable
 from warehouse.reading.formulas import guard
-from warehouse.workspace import publish
+from warehouse.workspace import Workspace, publish
 
 Batches = Iterable[pa.RecordBatch | pa.Table]
 
@@ -27,19 +26,6 @@ def write_table(path: Path, schema: pa.Schema, batches: Batches) -> int:
         return _write(staged, path, schema, batches)
 
 
-def require_writable(path: Path, inputs: Iterable[str] = ()) -> None:
-    """Refuse, before any long work, a name that cannot be written or that is one of the inputs."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".json", ".arff"):
-        raise InputError(f"Cannot write {path}: end the name with .csv, .csv.gz, .tsv or .parquet.")
-    if path.is_dir() or not path.parent.is_dir():
-        problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-        raise InputError(f"Cannot write {path}: {problem}.")
-    if path.is_file():
-        given = (file for source in inputs for file in matching(source))
-        if any(file.is_file() and file.samefile(path) for file in given):
-            raise InputError(f"Cannot write {path}: it is the input. Choose another name.")
-
-
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Where to write, so that `path` gets all of it when the block ends, or stays as it was."""
@@ -48,9 +34,24 @@ def whole_file(path: Path) -> Iterator[Path]:
         yield path
         return
     final = Path(os.path.realpath(path))
-    with tempfile.TemporaryDirectory(prefix=".ibl-staging-", dir=final.parent) as scratch:
-        yield Path(scratch, path.name)
-        publish(Path(scratch, path.name), final)
+    # Scratch is claimed as in a workspace, so that what a killed writer left is known for dead.
+    beside = Workspace(final.parent)
+    with suppress(OSError):
+        beside.sweep()
+    with beside.staging() as scratch:
+        staged = scratch / final.name
+        yield staged
+        if final.exists():
+            _copy_permissions(final, staged)
+        publish(staged, final)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    status = old.stat()
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):  # Only root may give a file away.
+            os.chown(new, *owner)
+    shutil.copymode(old, new)
 
 
 def is_parquet(path: Path) -> bool:

@@ -43,10 +43,13 @@ def concept(
     """
     from flows.concepts import resolve
     from warehouse.concepts import file, store
-    from warehouse.writing import is_parquet, require_writable
+    from warehouse.output import require_writable
+    from warehouse.writing import is_parquet
 
     for path in filter(None, (out, rows)):
-        require_writable(path, inputs=[reference])
+        require_writable(path, workspace, [reference])
+    if out and rows and out.resolve() == rows.resolve():
+        raise InputError(f"--out and --rows are both {out}. Give each its own file.")
     if out and not is_parquet(out):
         raise InputError(f"A concept file is Parquet. For its rows as CSV, give --rows {out}.")
     saved = resolve(workspace, reference)

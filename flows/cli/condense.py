@@ -125,15 +125,17 @@ def condense(
     from flows.sources import ingest_one
     from warehouse import originals
     from warehouse.concepts.store import require_name
-    from warehouse.writing import require_writable
+    from warehouse.output import require_writable
 
     choice = Choice(learner, Budget(keep, max_loss), splits, seed, model)
     condensing.require_possible(choice)
     if name is not None:
         require_name(name)
     if out:
-        require_writable(out, inputs=[data])
+        require_writable(out, workspace, [data, name or data])
     dataset = ingest_one(workspace, data, options, learner)
+    if out:  # A file may prove to be a data set of another name.
+        require_writable(out, workspace, [dataset.name])
     note_decisions(dataset)
     result = condensing.condense(workspace, dataset, choice, name)
     if out:

@@ -8,6 +8,7 @@ import click
 from flows.cli.printing import note
 from flows.experiment import Generated, validated
 from ibl_core.evaluation.generators import DOMAINS
+from warehouse.output import require_writable
 from warehouse.writing import write_csv, write_table
 
 _BATCH_ROWS = 65_536
@@ -38,6 +39,8 @@ def generate(domain: str, rows: int, irrelevant: int, seed: int, out: Path | Non
       ibl generate disc --rows 500 > disc.csv
       ibl generate led --irrelevant 17 > led24.csv
     """
+    if out:
+        require_writable(out)
     wanted = {"domain": domain, "rows": rows, "irrelevant": irrelevant, "seed": seed}
     table = validated(Generated, wanted).table()
     batches = table.to_batches(_BATCH_ROWS)

@@ -56,10 +56,11 @@ def predict(
     from flows.concepts import resolve
     from flows.predicting import predicting
     from warehouse import datasets
-    from warehouse.writing import is_parquet, require_writable, write_csv, write_table
+    from warehouse.output import require_writable
+    from warehouse.writing import is_parquet, write_csv, write_table
 
     if out:
-        require_writable(out, inputs=[concept, *data])
+        require_writable(out, workspace, [concept, *data])
     saved = resolve(workspace, concept)
     if options.target == saved.target:
         options = options.model_copy(update={"target": None})

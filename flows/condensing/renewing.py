@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from flows import condensing
 from flows.condensing.size import Budget, Choice
 from flows.condensing.verdict import verdict
-from flows.experiment import CondenseSpec, DatasetSpec
+from flows.experiment import CondenseSpec, DatasetSpec, Experiment
 from flows.sources import ingest_for
 from warehouse import originals
 from warehouse.concepts.store import require_name
+from warehouse.output import require_writable
 from warehouse.workspace import Workspace
-from warehouse.writing import require_writable
 
 
 @dataclass(frozen=True)
@@ -25,17 +25,27 @@ class Renewed:
         return "\n  ".join([self.headline, *self.verdict])
 
 
+def require_out_writable(spec: CondenseSpec, experiment: Experiment, workspace: Workspace) -> None:
+    """Refuse an `out` that this table, or any other of the experiment, reads."""
+    if spec.out:
+        tables = [*experiment.datasets, *experiment.concept_jobs]
+        names = [name for table in tables for name in (table.name, table.ingested) if name]
+        paths = [path for table in tables for path in table.path or ()]
+        tests = [path for table in experiment.datasets for path in table.test_file or ()]
+        require_writable(spec.out, workspace, [*names, *paths, *tests])
+
+
 def renew(spec: CondenseSpec, workspace: Workspace, seed: int) -> Renewed:
     """Condense the data as they are now. Unchanged data give no new trial and no new version."""
     choice = Choice(spec.learner, Budget(spec.keep, spec.max_loss), seed=seed)
     files = [str(path) for path in spec.path or ()]
     condensing.require_possible(choice)
     require_name(spec.name)
-    if spec.out:
-        require_writable(spec.out, inputs=files)
     shared = (DatasetSpec.model_fields.keys() & spec.model_fields_set) - {"name"}
     rows = DatasetSpec(**{key: getattr(spec, key) for key in shared})
     dataset = ingest_for(workspace, rows, spec.learner)
+    if spec.out:  # A file may prove to be a data set of another name.
+        require_writable(spec.out, workspace, [dataset.name])
     result = condensing.condense(workspace, dataset, choice, spec.name)
     if spec.out:
         originals.export(dataset, result.row_ids, spec.out, files[0] if len(files) == 1 else None)

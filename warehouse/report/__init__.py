@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ibl_core.errors import InputError
 from warehouse import views
+from warehouse.output import require_writable
 from warehouse.reading.names import listing
 from warehouse.report import concepts, curves, details, published, scores
 from warehouse.report.cases import Case, cases_of
@@ -17,7 +18,7 @@ from warehouse.report.page import Part, Section, is_report, render
 from warehouse.report.regions import Refit, Regions
 from warehouse.report.selection import Results, Selection
 from warehouse.workspace import Workspace
-from warehouse.writing import require_writable, whole_file
+from warehouse.writing import whole_file
 
 __all__ = ["Selection", "write"]
 
@@ -26,7 +27,7 @@ MOST_BYTES = 4_800_000
 
 def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) -> list[str]:
     """Write the page, whole or not at all. Returns what it says that it left out."""
-    _require_free(path)
+    _require_free(path, workspace)
     if not workspace.format_file.exists():
         raise InputError(f"There are no results in {workspace.root}. Try --workspace.")
     with views.connect(workspace) as connection:
@@ -75,9 +76,9 @@ def _parts(results: Results, case: Case, regions: Regions) -> Iterator[Part]:
     yield from details.parts(results, case)
 
 
-def _require_free(path: Path) -> None:
+def _require_free(path: Path, workspace: Workspace) -> None:
     if path.suffix.lower() not in (".html", ".htm") and not path.is_dir():
         raise InputError(f"Cannot write {path}: end the name with .html.")
-    require_writable(path)
+    require_writable(path, workspace)
     if path.is_file() and path.stat().st_size and not is_report(path):
         raise InputError(f"{path} exists, and is no report of iblearn's. Give another --out.")
