@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Race, run
-from flows.prefect_settings import configure_prefect
+from iblearn.flows.orchestration.prefect_settings import configure_prefect
 
 IBL = Path(sys.executable).with_name("ibl")
 EMPTY_FLOW = "from prefect import flow; flow(lambda: None, name='empty')()"
 # On the server that `ibl` embeds, which starts sooner than Prefect's own temporary one.
 EMPTY_FLOW_EMBEDDED = f"""
-from flows.embedded_server import embedded_server
+from iblearn.flows.orchestration.embedded_server import embedded_server
 with embedded_server(): {EMPTY_FLOW}
 """
 

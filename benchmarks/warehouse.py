@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.harness import Race, run
-from flows.experiment import DatasetSpec, Experiment, Generated
-from flows.steps import execute
-from warehouse import results, views
-from warehouse.workspace import Workspace
+from iblearn.flows.experiments.spec import DatasetSpec, Experiment, Generated
+from iblearn.flows.run import execute
+from iblearn.warehouse.results import recording, views
+from iblearn.warehouse.workspace import Workspace
 
 RUNS, TRIALS_EACH = 1000, 100
 
@@ -27,9 +27,9 @@ def fill(workspace):
             row | {"trial_id": _hash(night, n), "dataset_version": _hash(night)}
             for n, row in enumerate(real)
         ]
-        copy = results.Run(workspace, "led", "{}")
+        copy = recording.Run(workspace, "led", "{}")
         copy.recorded = set  # Each would read all earlier runs, and no copy is among them.
-        copy.add(pa.Table.from_pylist(copies, schema=results.TRIALS))
+        copy.add(pa.Table.from_pylist(copies, schema=recording.TRIALS))
         copy.commit()
 
 
@@ -57,7 +57,7 @@ def recorded():
                 assert len(connection.sql("select * from summary").fetchall()) == 2 * RUNS
 
         def check():
-            assert len(results.Run(workspace, "", "").recorded()) == RUNS * TRIALS_EACH
+            assert len(recording.Run(workspace, "", "").recorded()) == RUNS * TRIALS_EACH
 
         for work, ours in {
             "`select * from summary` in results.duckdb": in_a_client,

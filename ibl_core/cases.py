@@ -35,7 +35,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Part:
+class CaseUse:
     """A case put to use: which wanted quantity each of its own stands for."""
 
     case: str
@@ -45,7 +45,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Design:
-    parts: list[Part]
+    parts: list[CaseUse]
     uncovered: list[Influence]
     """Wanted influences that no case supplies. `parts` covers all the others."""
     is_exhaustive: bool
@@ -60,7 +60,7 @@ def design(library: Sequence[Case], wanted: Case, most_steps: int = MOST_STEPS) 
     """The fewest cases, each matched whole within `wanted`, that supply all its influences."""
     graph, matching, covering = wanted.graph(), _Budget(most_steps), _Budget(most_steps)
     names = list(wanted.quantities)
-    parts: dict[frozenset[Influence], Part] = {}
+    parts: dict[frozenset[Influence], CaseUse] = {}
     # Largest first, so that an exact match is met before any budget is spent on small cases.
     fitting = (case for case in library if len(case.influences) <= len(wanted.influences))
     for case in sorted(fitting, key=lambda case: -len(case.influences)):
@@ -70,12 +70,12 @@ def design(library: Sequence[Case], wanted: Case, most_steps: int = MOST_STEPS) 
             for found in _Matcher(graph, case.graph(), share).subgraph_monomorphisms_iter():
                 roles = {own_names[own]: names[role] for role, own in found.items()}
                 covers = frozenset((roles[a], sign, roles[b]) for a, sign, b in case.influences)
-                part = Part(case.name, {own: roles[own] for own in case.quantities}, covers)
+                part = CaseUse(case.name, {own: roles[own] for own in case.quantities}, covers)
                 if len(covers) == len(wanted.influences):
                     return Design([part], [], is_exhaustive=True)
                 parts.setdefault(covers, part)
         matching.settle(share)
-    suppliers: dict[Influence, list[Part]] = defaultdict(list)
+    suppliers: dict[Influence, list[CaseUse]] = defaultdict(list)
     for part in parts.values():
         for influence in part.covers:
             suppliers[influence].append(part)
@@ -118,13 +118,13 @@ class _Matcher(DiGraphMatcher):  # type: ignore[misc]
         return bool(super().syntactic_feasibility(wanted, own))
 
 
-def _fewest(suppliers: Mapping[Influence, list[Part]], budget: _Budget) -> list[Part]:
+def _fewest(suppliers: Mapping[Influence, list[CaseUse]], budget: _Budget) -> list[CaseUse]:
     """Backtracking on the scarcest influence first. It stops early only once it has a cover."""
     scarcest_first = sorted(suppliers, key=lambda influence: (len(suppliers[influence]), influence))
     largest = max((len(parts[0].covers) for parts in suppliers.values()), default=1)
-    best: list[Part] = []
+    best: list[CaseUse] = []
 
-    def extend(chosen: list[Part], needed: frozenset[Influence]) -> None:
+    def extend(chosen: list[CaseUse], needed: frozenset[Influence]) -> None:
         nonlocal best
         if best and len(chosen) + -(-len(needed) // largest) >= len(best):
             return

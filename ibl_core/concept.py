@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ibl_core.arrays import Flags, Floats, Ints
+from ibl_core.data.labels import Classes
+from ibl_core.data.schema import Schema
 from ibl_core.flattening import Flattening, plain_metric
-from ibl_core.labels import Classes
 from ibl_core.metric import Metric
-from ibl_core.schema import Schema
 from ibl_core.search.index import Index
 from ibl_core.search.voting import pluralities, tallies
 

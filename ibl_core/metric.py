@@ -93,7 +93,7 @@ def _set_scales(metric: Metric) -> None:
 
 @step
 def widen(metric: Metric, row: Floats) -> None:
-    """Stretch the ranges, in place, over one row."""
+    """Widen the ranges, in place, over one row."""
     for attribute in range(len(row)):
         value = row[attribute]
         if value < metric.low[attribute] or value > metric.high[attribute]:

@@ -7,6 +7,15 @@ from typing import Any, Literal
 
 from ibl_core.errors import InputError
 
+Capability = Literal["keep_rows", "select", "budget", "continue"]
+"""`keep_rows`: it has `sample_indices_`. `select`: it chooses a subset, with `fit_resample`.
+`budget`: it takes `keep`. `continue`: it has `partial_fit`, `predict_then_fit` and `fit_streamed`.
+"""
+_KEEPS: frozenset[Capability] = frozenset({"keep_rows"})
+_SELECTS: frozenset[Capability] = _KEEPS | {"select"}
+_BUDGETED: frozenset[Capability] = _SELECTS | {"budget"}
+_INCREMENTAL: frozenset[Capability] = _SELECTS | {"continue"}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -15,6 +24,7 @@ class Entry:
     name: str
     path: str
     summary: str
+    can: frozenset[Capability] = frozenset()
     task: Literal["classification", "regression"] = "classification"
     version: int = 1
     """Part of a trial's ID. Raise it when the learner's results change."""
@@ -31,22 +41,75 @@ class Entry:
 LEARNERS = {
     entry.name: entry
     for entry in [
-        Entry("ib1", "learners.ib1.IB1", "Keeps every row: the accuracy to compare against."),
-        Entry("ib2", "learners.ib2.IB2", "Keeps the rows it got wrong: small, on clean data."),
-        Entry("ib3", "learners.ib3.IB3", "Keeps rows with a good record: small, despite noise."),
-        Entry("condenser", "selectors.condenser.Condenser", "The best accuracy for a row budget."),
-        Entry("cnn", "selectors.cnn.CNN", "A subset that classifies all training rows rightly."),
-        Entry("fcnn", "selectors.fcnn.FCNN", "As cnn, but whatever the order of the rows."),
-        Entry("enn", "selectors.enn.ENN", "Removes likely wrong labels, and little else."),
-        Entry("drop3", "selectors.drop3.DROP3", "The classic reducer; it sets its own size."),
-        Entry("random", "selectors.random.RandomSubset", "The baseline for any other selector."),
-        Entry("ib4", "learners.ib4.IB4", "IB3 with weights, for irrelevant nominal attributes."),
         Entry(
-            "vsm", "learners.vsm.VSM", "Learned weights and a soft vote: often the most accurate."
+            "ib1",
+            "learners.ib1.IB1",
+            "Keeps every row: the accuracy to compare against.",
+            _INCREMENTAL,
         ),
-        Entry("vsm-edit", "selectors.vsm_edit.EditedVSM", "As vsm, without rows deep in a class."),
-        Entry("lmnn", "learners.lmnn.LMNN", "A learned linear map, for correlated attributes."),
-        Entry("knn", "learners.knn.KNNClassifier", "A vote of k rows, to smooth over noise."),
+        Entry(
+            "ib2",
+            "learners.ib2.IB2",
+            "Keeps the rows it got wrong: small, on clean data.",
+            _INCREMENTAL,
+        ),
+        Entry(
+            "ib3",
+            "learners.ib3.IB3",
+            "Keeps rows with a good record: small, despite noise.",
+            _INCREMENTAL,
+        ),
+        Entry(
+            "condenser",
+            "selectors.condenser.Condenser",
+            "The best accuracy for a row budget.",
+            _BUDGETED,
+        ),
+        Entry(
+            "cnn",
+            "selectors.cnn.CNN",
+            "A subset that classifies all training rows rightly.",
+            _SELECTS,
+        ),
+        Entry(
+            "fcnn", "selectors.fcnn.FCNN", "As cnn, but whatever the order of the rows.", _SELECTS
+        ),
+        Entry(
+            "enn", "selectors.enn.ENN", "Removes likely wrong labels, and little else.", _SELECTS
+        ),
+        Entry(
+            "drop3", "selectors.drop3.DROP3", "The classic reducer; it sets its own size.", _SELECTS
+        ),
+        Entry(
+            "random",
+            "selectors.random.RandomSubset",
+            "The baseline for any other selector.",
+            _BUDGETED,
+        ),
+        Entry(
+            "ib4",
+            "learners.ib4.IB4",
+            "IB3 with weights, for irrelevant nominal attributes.",
+            _SELECTS,
+        ),
+        Entry(
+            "vsm",
+            "learners.vsm.VSM",
+            "Learned weights and a soft vote: often the most accurate.",
+            _KEEPS,
+        ),
+        Entry(
+            "vsm-edit",
+            "selectors.vsm_edit.EditedVSM",
+            "As vsm, without rows deep in a class.",
+            _SELECTS,
+        ),
+        Entry(
+            "lmnn", "learners.lmnn.LMNN", "A learned linear map, for correlated attributes.", _KEEPS
+        ),
+        Entry(
+            "knn", "learners.knn.KNNClassifier", "A vote of k rows, to smooth over noise.", _KEEPS
+        ),
         Entry("lvq", "learners.lvq.LVQ", "A few made-up prototypes for each class."),
         Entry("som", "learners.som.SOM", "Prototypes from a self-organising map."),
         Entry("id3", "learners.id3.ID3", "An unpruned tree: a baseline for nominal data."),
@@ -56,16 +119,23 @@ LEARNERS = {
             "knn-regressor",
             "learners.knn.KNNRegressor",
             "The mean target of k rows.",
+            _KEEPS,
             task="regression",
         ),
         Entry(
             "lwr",
             "learners.lwr.LocallyWeightedRegressor",
             "A line fitted near each query, for smooth targets.",
+            _KEEPS,
             task="regression",
         ),
     ]
 }
+
+
+def able_to(capability: Capability) -> list[str]:
+    """The learners that have it."""
+    return [name for name, entry in LEARNERS.items() if capability in entry.can]
 
 
 def build(name: str, params: Mapping[str, Any] | None = None, seed: int = 0) -> Any:

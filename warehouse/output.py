@@ -9,9 +9,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
-from warehouse import datasets, source_files
-from warehouse.reading import files
-from warehouse.workspace import Workspace
+
+from . import datasets
+from .datasets import source_files
+from .reading import files
+from .workspace import Workspace
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".json", ".arff", ".toml")
 _OWNED = (
@@ -87,8 +89,8 @@ def _lineage(workspace: Workspace, references: list[str]) -> tuple[set[str], dic
 
     A concept may be learned from another, so each name that is found is followed in turn.
     """
-    from warehouse import views
-    from warehouse.concepts.description import Description
+    from .concepts.description import Description
+    from .results import views
 
     names: set[str] = set()
     hashes: dict[str, str] = {}
@@ -113,8 +115,8 @@ def _lineage(workspace: Workspace, references: list[str]) -> tuple[set[str], dic
 
 
 def _concept_files(workspace: Workspace, name: str, given: list[Path]) -> Iterator[Path]:
-    from warehouse.concepts import store
-    from warehouse.concepts.description import is_concept_file
+    from .concepts import store
+    from .concepts.description import is_concept_file
 
     yield from filter(is_concept_file, given)
     if version := store.find(workspace, name):

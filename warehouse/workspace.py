@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ibl_core.errors import InputError
-from warehouse import claims
+
+from . import liveness
 
 FORMAT_VERSION = 1
 _SCRATCH = ".ibl-scratch-"
@@ -82,7 +83,7 @@ class Workspace:
         """A scratch folder on the workspace's file system, removed on the way out."""
         nearest = next(folder for folder in (self.root, *self.root.parents) if folder.is_dir())
         scratch = nearest / f"{_SCRATCH}{os.urandom(8).hex()}"
-        with claims.claim(scratch.with_suffix(".claim")):
+        with liveness.alive(scratch.with_suffix(".claim")):
             try:
                 scratch.mkdir(mode=0o700)
                 yield scratch
@@ -93,12 +94,12 @@ class Workspace:
     def sweep(self) -> None:
         """Remove the scratch folders of dead processes, also from before the workspace existed."""
         for folder in (self.root, self.root.parent):
-            for left in claims.abandoned(folder.glob(f"{_SCRATCH}*.claim")):
+            for left in liveness.abandoned(folder.glob(f"{_SCRATCH}*.claim")):
                 shutil.rmtree(left.with_suffix(""), ignore_errors=True)
 
     @property
-    def run_claims(self) -> Path:
-        """The folder with a claim for each run whose end is not recorded."""
+    def running(self) -> Path:
+        """The folder with a liveness marker for each run whose end is not recorded."""
         return self.results / "running"
 
 

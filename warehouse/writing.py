@@ -13,9 +13,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from warehouse.output import require_writable
-from warehouse.reading.formulas import guard
-from warehouse.workspace import Workspace, publish
+from .output import require_writable
+from .reading.formulas import guard
+from .workspace import Workspace, publish
 
 Batches = Iterable[pa.RecordBatch | pa.Table]
 

@@ -12,12 +12,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ibl_core.arrays import Floats, Ints
-from ibl_core.batch import blank_schema, encode
 from ibl_core.concept import Concept, Instances
+from ibl_core.data.batch import blank_schema, encode
+from ibl_core.data.labels import Classes, encode_labels, encode_measurements, merge_classes
+from ibl_core.data.schema import Schema
+from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
-from ibl_core.labels import Classes, encode_labels, encode_measurements, merge_classes
-from ibl_core.schema import Schema
-from ibl_core.tables import Columns
 from ibl_core.threads import blocks
 
 Learner = TypeVar("Learner", bound=type)

@@ -1,8 +1,8 @@
 """IB1: nearest neighbour on every training row."""
 
 from ibl_core.concept import Concept, Instances
-from ibl_core.learners.incremental import IncrementalClassifier
-from ibl_core.learners.walk import Rule
+from ibl_core.learners.incremental.base import IncrementalClassifier
+from ibl_core.learners.incremental.kernel import Rule
 
 
 class IB1(IncrementalClassifier):

@@ -1,7 +1,7 @@
 """IB2: store only what would have been misclassified."""
 
-from ibl_core.learners.incremental import IncrementalClassifier
-from ibl_core.learners.walk import Rule
+from ibl_core.learners.incremental.base import IncrementalClassifier
+from ibl_core.learners.incremental.kernel import Rule
 
 
 class IB2(IncrementalClassifier):

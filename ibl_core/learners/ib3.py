@@ -6,9 +6,9 @@ from typing import Literal
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from ibl_core.learners.base import parameter, with_parameters
-from ibl_core.learners.incremental import IncrementalClassifier
-from ibl_core.learners.records import Tests
-from ibl_core.learners.walk import Rule
+from ibl_core.learners.incremental.base import IncrementalClassifier
+from ibl_core.learners.incremental.kernel import Rule
+from ibl_core.learners.incremental.records import Tests
 
 _Z = Interval(Real, 0, 100, closed="both")
 

@@ -8,7 +8,7 @@ from ibl_core.arrays import Floats
 from ibl_core.concept import Concept, Instances
 from ibl_core.learners.base import ScoringClassifier, SubsetClassifier, with_parameters
 from ibl_core.learners.ib3 import RecordTests
-from ibl_core.learners.stretch import train
+from ibl_core.learners.incremental.training import train
 from ibl_core.search.index import Index
 
 

@@ -24,7 +24,7 @@ NEIGHBOURS = 10
 _ROUNDS = 10
 _STEADINESS = 0.25
 """Lowe's penalty of 1, for weights that multiply squared differences and not differences."""
-_MOST_JUDGES = 5000
+_MOST_VALIDATION_ROWS = 5000
 _MOST_TERMS = 10_000_000
 _TINY = 1e-12
 
@@ -64,17 +64,19 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
 
 def _fit(metric: Metric, rows: Instances, rng: np.random.Generator) -> tuple[Metric, float]:
     values, labels = rows.values, rows.labels
-    count = min(len(rows), _MOST_JUDGES, _MOST_TERMS // (NEIGHBOURS * values.shape[1]) + 1)
-    judges = rng.choice(len(rows), count, replace=False)
+    count = min(len(rows), _MOST_VALIDATION_ROWS, _MOST_TERMS // (NEIGHBOURS * values.shape[1]) + 1)
+    validation_rows = rng.choice(len(rows), count, replace=False)
     strangers = rng.integers(len(rows), size=(count, 4))
-    spread = squared_differences(metric, values[judges], values, strangers).mean(axis=(1, 2))
+    spread = squared_differences(metric, values[validation_rows], values, strangers).mean(
+        axis=(1, 2)
+    )
     # The last entry is the kernel's width. Weights start at equal spread, as z-scores have it.
     logs = start = np.append(-np.log(len(spread) * (spread + 1e-4)), np.log(0.3))
     for _ in range(_ROUNDS):
         index = Index(values, metric._replace(weight=np.exp(logs[:-1])))
-        neighbours, _ = index.nearest(values[judges], NEIGHBOURS, own=judges)
-        differences = squared_differences(metric, values[judges], values, neighbours)
-        problem = differences, labels[neighbours], labels[judges], start
+        neighbours, _ = index.nearest(values[validation_rows], NEIGHBOURS, own=validation_rows)
+        differences = squared_differences(metric, values[validation_rows], values, neighbours)
+        problem = differences, labels[neighbours], labels[validation_rows], start
         found = minimize(loss, logs, problem, "CG", True, options={"maxiter": 2}).x
         # The neighbours were found under the old weights, so the error holds only near those.
         logs = logs + np.clip(found - logs, -1, 1)

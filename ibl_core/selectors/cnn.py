@@ -3,8 +3,8 @@
 import numpy as np
 
 from ibl_core.concept import Concept, Instances
-from ibl_core.learners.stretch import train
-from ibl_core.learners.walk import Rule
+from ibl_core.learners.incremental.kernel import Rule
+from ibl_core.learners.incremental.training import train
 from ibl_core.selectors.base import Selector
 
 

@@ -11,7 +11,7 @@ import pytest
 CONDENSE = ("--learner", "ib2", "--trials", 2)
 KILLED_WHILE_PUBLISHING = """
 import os, pathlib, signal, sys
-from flows.cli import main
+from iblearn.cli import main
 replace = pathlib.Path.replace
 def dying(staged, final):
     if final.parent.name == "out":

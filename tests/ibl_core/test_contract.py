@@ -119,3 +119,15 @@ def test_samplers_work_in_an_imbalanced_learn_pipeline(name):
 def test_the_registry_names_what_is_wrong(name, params, message):
     with pytest.raises(InputError, match=message):
         build(name, params)
+
+
+@pytest.mark.parametrize("entry", LEARNERS.values(), ids=list(LEARNERS))
+def test_the_registry_says_what_each_learner_can_do(entry):
+    learner = entry.load()
+    has = {
+        "keep_rows": hasattr(learner, "sample_indices_"),
+        "select": hasattr(learner, "fit_resample"),
+        "budget": "keep" in learner().get_params(),
+        "continue": hasattr(learner, "partial_fit"),
+    }
+    assert entry.can == {capability for capability, found in has.items() if found}

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from ibl_core import CNN, DROP3, ENN, FCNN, IB1, Condenser, RandomSubset
 from ibl_core.evaluation.generators import DOMAINS
-from ibl_core.selectors.soft_vote import loss
+from ibl_core.selectors.condenser.soft_vote import loss
 from tests.awkward import awkward_table, compiled_reference
 from tests.reference import TIE, ranked
 

@@ -10,13 +10,13 @@ from typing import Any
 
 def save(learner: Any, path: str | Path, *, target: str | None = None) -> None:
     """Write a fitted learner as a concept file. `target` names the column of labels in it."""
-    from warehouse.concepts import file, saved
+    from . import file, saved
 
     file.write(saved.SavedConcept.of(learner, target), Path(path))
 
 
 def load(path: str | Path) -> Any:
     """The fitted learner in a concept file. An incremental one can go on learning."""
-    from warehouse.concepts import file
+    from . import file
 
     return file.read(Path(path)).learner

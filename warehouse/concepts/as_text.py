@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ibl_core.schema import Attribute, Schema
-from warehouse.concepts.saved import SavedConcept
-from warehouse.reading.decisions import Column, Reading
-from warehouse.reading.names import unique_names
-from warehouse.reading.options import ReadOptions
+from ibl_core.data.schema import Attribute, Schema
+
+from ..reading.decisions import Column, Reading
+from ..reading.names import unique_names
+from ..reading.options import ReadOptions
+from .saved import SavedConcept
 
 
 def for_files(saved: SavedConcept) -> SavedConcept:

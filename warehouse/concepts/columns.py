@@ -6,15 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from ibl_core.arrays import Floats
-from ibl_core.batch import encode
-from ibl_core.labels import Classes
-from ibl_core.schema import Attribute, Schema
-from ibl_core.tables import Columns
-from warehouse.concepts.packing import as_column
-from warehouse.concepts.saved import SavedConcept
-from warehouse.reading.decisions import Form
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.values import MISSING
+from ibl_core.data.batch import encode
+from ibl_core.data.labels import Classes
+from ibl_core.data.schema import Attribute, Schema
+from ibl_core.data.tables import Columns
+
+from ..reading.decisions import Form
+from ..reading.options import ReadOptions
+from ..reading.values import MISSING
+from .packing import as_column
+from .saved import SavedConcept
 
 # For each form: how many of its steps make 1, and the types that lead from that count to it.
 _TYPED: dict[Form, tuple[float, list[pa.DataType]]] = {

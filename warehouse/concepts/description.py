@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, JsonValue, ValidationError
 
 from ibl_core.errors import InputError
-from warehouse.reading.decisions import Reading
+
+from ..reading.decisions import Reading
 
 FORMAT = 1
 KEY = b"iblearn.concept"
@@ -19,11 +20,11 @@ DIGEST_KEY = b"iblearn.concept.sha256"
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
-class _Part(BaseModel):
+class _Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Values(_Part):
+class Values(_Section):
     """Scalars: as they are if JSON holds them exactly, else as a base64 Arrow stream.
 
     Those of a numpy array come with its `dtype` and `shape`.
@@ -35,7 +36,7 @@ class Values(_Part):
     shape: list[Count] | None = None
 
 
-class Attribute(_Part):
+class SavedAttribute(_Section):
     """The range is None until a value has been seen. A nominal one's is over category positions."""
 
     name: str
@@ -45,7 +46,7 @@ class Attribute(_Part):
     categories: Values | None = None
 
 
-class Source(_Part):
+class Source(_Section):
     """A data set that a concept has learned from.
 
     `spans` number its rows in order, each span as its first ID and its number of rows. One that is
@@ -58,7 +59,7 @@ class Source(_Part):
     elsewhere: bool = False
 
 
-class History(_Part):
+class History(_Section):
     """What an updated concept has met. `held_out` are the IDs that a trial kept from it."""
 
     sources: list[Source] = []
@@ -81,7 +82,7 @@ class Provenance(BaseModel):
     history: History | None = None
 
 
-class Description(_Part):
+class Description(_Section):
     """`columns` names each column that is no attribute, by its role.
 
     `metric` and `state` hold the other fields of `Metric` and `Concept`, under their own names.
@@ -93,7 +94,7 @@ class Description(_Part):
     learner_version: int
     params: dict[str, JsonValue]
     columns: dict[str, str]
-    attributes: Annotated[list[Attribute], Field(min_length=1)]
+    attributes: Annotated[list[SavedAttribute], Field(min_length=1)]
     named: bool
     classes: Values
     class_counts: list[Count]

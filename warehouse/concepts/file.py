@@ -1,7 +1,7 @@
 """Writing and reading a concept file. No code in a file is ever run.
 
 A field that is added to `Concept` or `Metric` is saved under its name if it holds a scalar or an
-array, and one that is added to `Instances` becomes a column. Its checks go in `soundness`.
+array, and one that is added to `Instances` becomes a column. Its checks go in `validation`.
 """
 
 import hashlib
@@ -17,22 +17,23 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ibl_core import registry
-from ibl_core.batch import encode
 from ibl_core.concept import Concept, Instances
+from ibl_core.data.batch import encode
+from ibl_core.data.schema import Attribute, Schema
+from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
 from ibl_core.metric import Metric
-from ibl_core.schema import Attribute, Schema
-from ibl_core.tables import Columns
-from warehouse.concepts import description as described
-from warehouse.concepts import soundness
-from warehouse.concepts.columns import class_column, stored_columns
-from warehouse.concepts.description import Description, Values
-from warehouse.concepts.packing import pack, pack_array, unpack, unpack_array
-from warehouse.concepts.saved import SavedConcept, free_name
-from warehouse.concepts.stripping import stripped
-from warehouse.reading import limits
-from warehouse.reading.decisions import ROW_ID, require_known_format
-from warehouse.writing import whole_file
+
+from ..reading import limits
+from ..reading.decisions import ROW_ID, require_known_format
+from ..writing import whole_file
+from . import description as described
+from . import validation
+from .columns import class_column, stored_columns
+from .description import Description, Values
+from .packing import pack, pack_array, unpack, unpack_array
+from .saved import SavedConcept, free_name
+from .stripping import stripped
 
 _RECORDS = [f.name for f in fields(Instances) if f.name not in ("values", "labels")]
 _METRIC = [f for f in Metric._fields if f not in ("nominal", "low", "high", "scale", "weight")]
@@ -81,10 +82,10 @@ def read(path: Path) -> SavedConcept:
     try:
         params = registry.build(about.learner, about.params).get_params()
         concept = _concept(table, about)
-        soundness.require_sound(concept)
+        validation.require_valid(concept)
         if entry.task == "regression":
-            soundness.require_numbers(concept.classes)
-        soundness.require_matching(about, concept)
+            validation.require_numbers(concept.classes)
+        validation.require_matching(about, concept)
         has_ids = _column(table, about, ROW_ID).null_count < len(table)
         row_ids = _filled(table, about, ROW_ID, pa.int64()) if has_ids else None
     except (ValueError, TypeError, KeyError, OverflowError, OSError, pa.ArrowException) as error:
@@ -105,7 +106,7 @@ def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
         params=saved.params,
         columns=columns,
         attributes=[
-            described.Attribute(
+            described.SavedAttribute(
                 name=attribute.name,
                 kind=attribute.kind,
                 weight=weight,
@@ -167,14 +168,14 @@ def _concept(table: pa.Table, about: Description) -> Concept:
     named = Schema(schema.attributes, named=True)
     values, _ = encode(Columns.of(table), named, learning=False)
     classes = unpack_array(about.classes)
-    soundness.require_classes(classes)
+    validation.require_classes(classes)
     known = class_column(classes)
     labels = pc.index_in(_column(table, about, "target").cast(known.type), known).fill_null(-1)
     records = {role: _filled(table, about, role, pa.int64()) for role in _RECORDS}
     ranges = np.array([a.range or (np.inf, -np.inf) for a in about.attributes], float)
     weights = np.array([attribute.weight for attribute in about.attributes], float)
     rest = _unpacked(about.metric)
-    soundness.require(type(rest["farthest"]) is bool, "`farthest` is neither true nor false")
+    validation.require(type(rest["farthest"]) is bool, "`farthest` is neither true nor false")
     return Concept(
         schema=schema,
         classes=classes,
@@ -186,22 +187,22 @@ def _concept(table: pa.Table, about: Description) -> Concept:
     )
 
 
-def _attribute(about: described.Attribute) -> Attribute:
+def _attribute(about: described.SavedAttribute) -> Attribute:
     categories = unpack(about.categories) if about.categories else []
     codes = {category: code for code, category in enumerate(categories)}
-    soundness.require(len(codes) == len(categories), f"{about.name!r} lists a category twice")
+    validation.require(len(codes) == len(categories), f"{about.name!r} lists a category twice")
     return Attribute(about.name, about.kind, codes)
 
 
 def _column(table: pa.Table, about: Description, role: str) -> pa.ChunkedArray:
     name = about.columns[role]
-    soundness.require(name in table.column_names, f"it lacks the column {name!r}")
+    validation.require(name in table.column_names, f"it lacks the column {name!r}")
     return table[name]
 
 
 def _filled(table: pa.Table, about: Description, role: str, kind: pa.DataType) -> Any:
     column = _column(table, about, role)
-    soundness.require(
+    validation.require(
         column.type == kind and not column.null_count, f"{role} is not all of type {kind}"
     )
     return column.to_numpy().copy()

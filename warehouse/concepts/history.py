@@ -15,12 +15,13 @@ import pyarrow.parquet as pq
 
 from ibl_core.arrays import Flags, Ints
 from ibl_core.errors import InputError
-from warehouse import datasets
-from warehouse.concepts import overlap
-from warehouse.concepts.description import History, Source
-from warehouse.concepts.overlap import Hashes
-from warehouse.datasets import Dataset
-from warehouse.workspace import Workspace
+
+from .. import datasets
+from ..datasets import Dataset
+from ..workspace import Workspace
+from . import overlap
+from .description import History, Source
+from .overlap import Hashes
 
 _SAMPLE_ROWS = 256
 _UNNUMBERED = -1
@@ -126,7 +127,7 @@ class Memory:
         if absent and not as_new:
             raise InputError(
                 f"The concept learned from {absent[0].dataset}, which this workspace lacks, so it "
-                "cannot tell which rows it knows. If all of these are new, give --as-new."
+                "cannot tell which rows it knows. If all of these are new, give `as_new`."
             )
         marked = [s.model_copy(update={"elsewhere": True}) if s in absent else s for s in sources]
         self.history = self.history.model_copy(update={"sources": marked})
@@ -210,8 +211,8 @@ class Memory:
                     f"{', '.join(rows.dataset.sources)} has rows that were learned from "
                     f"{', '.join(earlier.dataset.sources)}, but some are edited, removed or moved: "
                     f"the first difference is at row_id {agreed}. Rows cannot be unlearned. "
-                    "Restore the file, start again with `ibl update --afresh`, or learn these "
-                    "rows on top with --as-new."
+                    "Restore the file, start again with `afresh`, or learn these "
+                    "rows on top with `as_new`."
                 )
 
 

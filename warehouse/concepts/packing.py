@@ -10,7 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ibl_core.errors import InputError
-from warehouse.concepts.description import Values
+
+from .description import Values
 
 
 def as_column(scalars: Sequence[Any]) -> pa.Array:

@@ -8,10 +8,11 @@ import numpy as np
 from ibl_core.arrays import Floats, Ints
 from ibl_core.concept import Concept
 from ibl_core.errors import InputError
-from ibl_core.registry import LEARNERS
-from warehouse.concepts.description import Provenance
-from warehouse.datasets import Dataset
-from warehouse.reading.decisions import Reading
+from ibl_core.registry import LEARNERS, Entry
+
+from ..datasets import Dataset
+from ..reading.decisions import Reading
+from .description import Provenance
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,7 @@ class SavedConcept:
 
     @property
     def learner_name(self) -> str:
-        kind = type(self.learner)
-        for entry in LEARNERS.values():
-            if f"ibl_core.{entry.path}" == f"{kind.__module__}.{kind.__qualname__}":
-                return entry.name
-        raise InputError(f"Only iblearn's own learners can be saved, and not {kind.__name__}.")
+        return _entry_of(self.learner).name
 
     @property
     def is_regression(self) -> bool:
@@ -114,4 +111,12 @@ def _concept_of(learner: Any) -> Concept:
 
 def _positions(learner: Any) -> Ints | None:
     positions = _concept_of(learner).stored.positions
-    return positions if hasattr(learner, "sample_indices_") else None
+    return positions if "keep_rows" in _entry_of(learner).can else None
+
+
+def _entry_of(learner: Any) -> Entry:
+    kind = type(learner)
+    for entry in LEARNERS.values():
+        if f"ibl_core.{entry.path}" == f"{kind.__module__}.{kind.__qualname__}":
+            return entry
+    raise InputError(f"Only iblearn's own learners can be saved, and not {kind.__name__}.")

@@ -16,13 +16,14 @@ import pyarrow.parquet as pq
 
 from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
-from warehouse import catalog
-from warehouse.datasets import name_hash
-from warehouse.workspace import Workspace, publish
+
+from ..datasets.store import name_hash
+from ..results import catalog
+from ..workspace import Workspace, publish
 
 if TYPE_CHECKING:
-    from warehouse.concepts.description import Provenance
-    from warehouse.concepts.saved import SavedConcept
+    from .description import Provenance
+    from .saved import SavedConcept
 
 _IDS = pa.list_(pa.int64())
 _UPDATE = pa.struct(
@@ -146,7 +147,7 @@ def add(
 
     With `after`, the latest version must be that one (0 for none), or `SupersededError` is raised.
     """
-    from warehouse.concepts import file
+    from . import file
 
     require_name(name)
     catalog.prepare(workspace)

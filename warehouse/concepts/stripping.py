@@ -11,11 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from ibl_core.concept import Concept
-from ibl_core.schema import Attribute
-from warehouse.concepts.saved import SavedConcept
-from warehouse.reading.categories import merge
-from warehouse.reading.decisions import Column
-from warehouse.reading.values import MISSING
+from ibl_core.data.schema import Attribute
+
+from ..reading.categories import merge
+from ..reading.decisions import Column
+from ..reading.values import MISSING
+from .saved import SavedConcept
 
 
 def stripped(saved: SavedConcept) -> SavedConcept:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from ibl_core.errors import InputError
-from warehouse.reading import limits
-from warehouse.reading.delimited import Blocks, Parser, sample_after
-from warehouse.reading.dialect import Dialect
-from warehouse.reading.layout import Layout
-from warehouse.reading.options import Order
-from warehouse.reading.raw import Declared, Source
+
+from . import limits
+from .delimited import Blocks, Parser, sample_after
+from .dialect import Dialect
+from .layout import Layout
+from .options import Order
+from .raw import Declared, Source
 
 _COMMAS = Dialect(",", quotes="'\"", backslash=True)
 _ATTRIBUTE = re.compile(rf"({_COMMAS.quoted}|[^\s{{]+)\s*(.*)")

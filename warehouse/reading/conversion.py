@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from warehouse.reading.decisions import Column, Form
-from warehouse.reading.profile import DATE_FORMS, NUMBER_FORMS
-from warehouse.reading.scan import Scan
+from .decisions import Column, Form
+from .profile import DATE_FORMS, NUMBER_FORMS
+from .scan import Scan
 
 TYPES: dict[Form, pl.DataType] = {
     "integer": pl.Int64(),

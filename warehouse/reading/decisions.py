@@ -1,15 +1,20 @@
 """How a table was read: enough, with no workspace, to read another file the same way."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ibl_core.errors import InputError
-from warehouse.reading.options import Order, ReadOptions
 
-FORMAT = 1
+from .options import Order, ReadOptions
+
+FORMAT = 2
+READER = 1
+"""Raise it when the same file and options are to be read differently."""
 ROW_ID = "row_id"
 LONE_FIELD = "a single field"
 # Lines that are set aside for these reasons cast no doubt on the dialect.
@@ -23,7 +28,10 @@ Task = Literal["classification", "regression"]
 
 
 class Column(BaseModel):
-    """One column. `form` says how its cells are parsed, and `kind` how a learner uses them."""
+    """One column. `form` says how its cells are parsed, and `kind` how a learner uses them.
+
+    Categories are stored as text. `source_type` is their Arrow type in a source that gave another.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -38,6 +46,16 @@ class Column(BaseModel):
     verbatim: bool = False
     categories: tuple[str, ...] = ()
     merged: dict[str, str] = {}
+    source_type: str | None = None
+
+    def typed(self, texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        """Categories in their source's type, unless one has been given a name that it lacks."""
+        with suppress(ValueError, pa.ArrowNotImplementedError):
+            if self.source_type:
+                kind = pa.type_for_alias(self.source_type)
+                pa.array(self.categories, pa.string()).cast(kind)
+                return texts.cast(kind)
+        return texts
 
 
 class Reading(BaseModel):
@@ -46,6 +64,7 @@ class Reading(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: int = FORMAT
+    reader: int = 1
     options: ReadOptions
     columns: tuple[Column, ...]
     target: str | None
@@ -77,10 +96,10 @@ class Reading(BaseModel):
             raise InputError("The record of how a file was read is damaged.") from error
 
 
-def require_known_format(version: int, what: str) -> None:
-    if version > FORMAT:
+def require_known_format(version: int, what: str, newest: int = FORMAT) -> None:
+    if version > newest:
         raise InputError(
-            f"{what} has format {version}, and this iblearn reads up to {FORMAT}. Upgrade iblearn."
+            f"{what} has format {version}, and this iblearn reads up to {newest}. Upgrade iblearn."
         )
 
 

@@ -15,16 +15,17 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ibl_core.errors import InputError
-from warehouse.reading import footer, limits, orange, rewrites
-from warehouse.reading.decisions import LONE_FIELD, SUBHEADER, Rejected
-from warehouse.reading.dialect import COMMENT, NAMES, Dialect, records, sniff
-from warehouse.reading.formulas import unguard
-from warehouse.reading.headers import Row
-from warehouse.reading.layout import Layout, find_layout
-from warehouse.reading.names import match_names
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.raw import Expected, RawBatch, Source, positions
-from warehouse.reading.values import BLANKS, is_word
+
+from . import footer, limits, orange, rewrites
+from .decisions import LONE_FIELD, SUBHEADER, Rejected
+from .dialect import COMMENT, NAMES, Dialect, records, sniff
+from .formulas import unguard
+from .headers import Row
+from .layout import Layout, find_layout
+from .names import match_names
+from .options import ReadOptions
+from .raw import Expected, RawBatch, Source, positions
+from .values import BLANKS, is_word
 
 Blocks = Callable[[], Iterator[bytes]]
 
@@ -116,8 +117,8 @@ def _is_one_column_with_commas(file: str, sample: str, options: ReadOptions) -> 
         return True
     if is_named and not options.decimal and options.header is not False:
         raise InputError(
-            f"{file}: {lines[0]!r} under {top[:40]!r} may be one number or two. Give --decimal , "
-            "for one column, or --delimiter , for two."
+            f"{file}: {lines[0]!r} under {top[:40]!r} may be one number or two. Give "
+            "`decimal=','` for one column, or `delimiter=','` for two."
         )
     return False
 

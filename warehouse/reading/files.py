@@ -19,8 +19,9 @@ import charset_normalizer
 import pyarrow as pa
 
 from ibl_core.errors import InputError
-from warehouse.reading import limits
-from warehouse.reading.errors import ChangingFileError
+
+from . import limits
+from .errors import ChangingFileError
 
 BLOCK_BYTES = 8 * limits.MB
 _SAMPLE_BYTES = 65_536
@@ -126,7 +127,7 @@ def detect_encoding(file: File) -> str:
     best = next((match for match in matches if match.encoding == "utf_8"), matches.best())
     if best is None:
         raise InputError(
-            f"{file.name} is not text in UTF-8, UTF-16 or cp1252. If it is text, give --encoding."
+            f"{file.name} is not text in UTF-8, UTF-16 or cp1252. If it is text, give `encoding`."
         )
     return best.encoding.replace("_", "-")
 
@@ -153,7 +154,7 @@ def blocks(file: File, encoding: str) -> Iterator[bytes]:
     except UnicodeError as error:
         near = getattr(error, "object", b"")[max(0, getattr(error, "start", 0) - 20) :][:40]
         raise InputError(
-            f"{file.name} is not all {encoding}: see {near!r}. Give the right one with --encoding."
+            f"{file.name} is not all {encoding}: see {near!r}. Give the right one with `encoding`."
         ) from error
     if rest := rest.removesuffix(b"\x1a"):  # DOS ends a file with Ctrl-Z.
         yield _with_line_feeds(rest + b"\n")

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from warehouse.reading.decisions import FOOTNOTE, LONE_FIELD, TOTALS
-from warehouse.reading.names import fold
-from warehouse.reading.raw import RawBatch
-from warehouse.reading.values import is_word, looks_like_value
+from .decisions import FOOTNOTE, LONE_FIELD, TOTALS
+from .names import fold
+from .raw import RawBatch
+from .values import is_word, looks_like_value
 
 _DEPTH = 10
 _TOTAL = re.compile(

@@ -5,15 +5,16 @@ from collections import Counter
 from typing import Literal
 
 from ibl_core.errors import InputError
-from warehouse.reading import categories
-from warehouse.reading.decisions import Column, Form
-from warehouse.reading.names import fold, listing
-from warehouse.reading.options import Order, ReadOptions
-from warehouse.reading.profile import DATE_FORMS, NUMBER_FORMS, Evidence, Profile
-from warehouse.reading.roles import mostly_distinct
-from warehouse.reading.sources import Combined
-from warehouse.reading.values import MISSING
-from warehouse.reading.wishes import Wish
+
+from . import categories
+from .decisions import Column, Form
+from .names import fold, listing
+from .options import Order, ReadOptions
+from .profile import DATE_FORMS, NUMBER_FORMS, Evidence, Profile
+from .roles import mostly_distinct
+from .sources import Combined
+from .values import MISSING
+from .wishes import Wish
 
 Mark = Literal[".", ","]
 
@@ -63,7 +64,7 @@ class Inference:
         if infinite := evidence.examples.get("infinite"):
             self._doubts.append(
                 f"Column {wish.name!r} has an infinite value, {infinite}. Mend it, name it with "
-                "--missing to treat it as missing, or --ignore the column."
+                "`missing` to treat it as missing, or `ignore` the column."
             )
         if wish.kind == "numeric" and _strays(evidence, form) * 2 > max(evidence.present, 2):
             example = f", such as {next(iter(words))!r}" if words else ""
@@ -105,7 +106,7 @@ class Inference:
             self._doubts.append(
                 f"Column {wish.name!r} of {self._source.file} is in {own}, but was "
                 f"{f'in {saved}' if saved else 'plain numbers'} before. Convert it, or ingest the "
-                "file on its own with --afresh."
+                "file on its own with `afresh`."
             )
 
     def _decimal(self, wish: Wish, evidence: Evidence) -> Mark | None:
@@ -117,7 +118,7 @@ class Inference:
         if given and shown and given != shown and (example or evidence.grouped):
             self._doubts.append(
                 f"Column {wish.name!r} of {self._source.file} has {shown!r} as its decimal mark, "
-                f"but {given!r} is given or saved. Give --decimal {shown}"
+                f"but {given!r} is given or saved. Give `decimal={shown!r}`."
             )
         if mark := given or shown or saved:
             return mark
@@ -134,7 +135,7 @@ class Inference:
         else:
             self._doubts.append(
                 f"Column {wish.name!r} is ambiguous: {example} may have decimals or thousands. "
-                "Give the decimal mark with --decimal . or --decimal ,"
+                "Give the decimal mark with `decimal='.'` or `decimal=','`."
             )
         return "."
 
@@ -148,14 +149,14 @@ class Inference:
         if not (given or saved) and spans and spans["dmy"] > 3 * (spans["ymd"] + 1):
             self._doubts.append(
                 f"Column {wish.name!r} of {self._source.file} has two-digit years that may come "
-                "first or last. Give --date-order ymd, dmy or mdy."
+                "first or last. Give `date_order` as ymd, dmy or mdy."
             )
         order = given or _order(evidence)
         contrary = examples.get("mdy" if order == "dmy" else "dmy")
         if order and contrary and "either order" in examples:
             self._doubts.append(
                 f"Column {wish.name!r} mixes orders of day and month: {contrary} is not {order}, "
-                f"so {examples['either order']} is ambiguous. Mend the file or --date-order."
+                f"so {examples['either order']} is ambiguous. Mend the file or `date_order`."
             )
         order = order or saved
         if order or "either order" not in examples:
@@ -164,7 +165,7 @@ class Inference:
             return next(iter(self._orders))
         self._doubts.append(
             f"Column {wish.name!r} is ambiguous: {examples['either order']} may have the day or "
-            "the month first. Give --date-order dmy or --date-order mdy."
+            "the month first. Give `date_order='dmy'` or `date_order='mdy'`."
         )
         return None
 

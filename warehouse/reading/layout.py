@@ -8,11 +8,12 @@ from itertools import takewhile
 from string import ascii_lowercase, digits
 
 from ibl_core.errors import InputError
-from warehouse.reading.errors import EmptyFileError
-from warehouse.reading.headers import HEADER_DEPTH, Body, Row
-from warehouse.reading.names import TARGET_NAMES, fold, listing
-from warehouse.reading.raw import Expected
-from warehouse.reading.values import is_word, looks_like_value
+
+from .errors import EmptyFileError
+from .headers import HEADER_DEPTH, Body, Row
+from .names import TARGET_NAMES, fold, listing
+from .raw import Expected
+from .values import is_word, looks_like_value
 
 _UNIT = re.compile(
     r"|[-=:_+]+|[(\[].*|.*[%°/].*"
@@ -96,7 +97,7 @@ def _beyond_doubt(file: str, found: Row | None, rows: list[Row], body: Body) -> 
     if is_doubtful:
         raise InputError(
             f"{file}: line {first.line} ({listing(first.cells, 5)}) may be the names of the "
-            "columns or a row of data. Give --header or --no-header."
+            "columns or a row of data. Give `header=True` or `header=False`."
         )
     return found
 
@@ -119,8 +120,8 @@ def _below_settings(file: str, rows: list[Row], body: Body) -> Row:
         return names[-1]
     raise InputError(
         f"{file}: line {rows[0].line} ({listing(rows[0].cells)}) or line {names[-1].line} "
-        f"({listing(names[-1].cells)}) may name the columns. Give --header for the first, or "
-        f"--skip {names[-1].line - 1} for the second."
+        f"({listing(names[-1].cells)}) may name the columns. Give `header=True` for the first, or "
+        f"`skip={names[-1].line - 1}` for the second."
     )
 
 
@@ -159,8 +160,8 @@ def _require_titles(file: str, above: list[Row], body: Body, *, has_header: bool
     if suspects:
         raise InputError(
             f"{file}: line {suspects[0].line} has {len(suspects[0].cells)} fields, but the rows "
-            f"from line {body.rows[0].line} have {body.width}. Mend the file, or give --skip to "
-            "pass over the lines above the table, or --delimiter."
+            f"from line {body.rows[0].line} have {body.width}. Mend the file, or give `skip` to "
+            "pass over the lines above the table, or `delimiter`."
         )
 
 
@@ -201,5 +202,5 @@ def _with_unnamed_column(
         return names
     raise InputError(
         f"{file}: line {header.line} has {len(header.cells)} names, but the rows have "
-        f"{body.extent} fields. Mend the header, or give --skip {header.end} and --names."
+        f"{body.extent} fields. Mend the header, or give `skip={header.end}` and `names`."
     )

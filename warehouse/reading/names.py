@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from ibl_core.errors import InputError
-from warehouse.reading.decisions import ROW_ID
+
+from .decisions import ROW_ID
 
 TARGET_NAMES = ("class", "label", "target")
 SOURCE_ROW_ID = "source_row_id"

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from warehouse.reading.headers import Row
-from warehouse.reading.layout import Layout
-from warehouse.reading.raw import Declared
+from .headers import Row
+from .layout import Layout
+from .raw import Declared
 
 _TYPE = re.compile(r"c|continuous|d|discrete|s|string|text|t|time|")
 _FLAGS = re.compile(r"((c|class|m|meta|i|ignore|w|weight|\S+=\S*)( +|$))*")

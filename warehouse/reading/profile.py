@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from warehouse.reading.limits import MB
-from warehouse.reading.scan import Scan, counted, flagged
+from .limits import MB
+from .scan import Scan, counted, flagged
 
 NUMBER_FORMS = ("number", ".", ",", "either mark")
 DATE_FORMS = ("date", "dmy", "mdy", "either order")

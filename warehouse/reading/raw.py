@@ -7,8 +7,8 @@ from typing import Literal
 import polars as pl
 import pyarrow as pa
 
-from warehouse.reading.decisions import Kind, Rejected
-from warehouse.reading.options import Order
+from .decisions import Kind, Rejected
+from .options import Order
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class Source:
     decimal: Literal["."] | None = None
     headings: Sequence[str] = ()  # The names before they were made unique and matched.
     date_order: Order | None = None
+    types: Sequence[str | None] = ()  # Each column's Arrow type, where the file has one but text.
     titles: int = 0  # The lines above the table.
 
 

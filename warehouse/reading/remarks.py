@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from ibl_core.errors import InputError
-from warehouse.reading.decisions import FOOTNOTE, SUBHEADER, TOTALS, Column, Rejected
-from warehouse.reading.names import listing
-from warehouse.reading.raw import RawBatch
+
+from .decisions import FOOTNOTE, SUBHEADER, TOTALS, Column, Rejected
+from .names import listing
+from .raw import RawBatch
 
 _ALWAYS_TOLERATED = 2
 _EARLY_VERDICT = 20_000
@@ -53,8 +54,8 @@ class Ledger:
             raise InputError(
                 f"{first.file}: {self.rejected:,} of {lines:,} lines do not fit the table, so the "
                 f"delimiter, header or quoting is probably misread. The first is line {first.line} "
-                f"({first.reason}): {first.text[:80]!r}. Mend the file, give --delimiter or "
-                "--skip, or accept the loss with --max-rejected."
+                f"({first.reason}): {first.text[:80]!r}. Mend the file, give `delimiter` or "
+                "`skip`, or accept the loss with `max_rejected`."
             )
 
     def notes(self) -> list[str]:

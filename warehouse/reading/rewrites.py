@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from warehouse.reading.dialect import Dialect, fit, sniff
+from .dialect import Dialect, fit, sniff
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from warehouse.reading import values
-from warehouse.reading.formulas import unguard
-from warehouse.reading.raw import RawBatch
+from . import values
+from .formulas import unguard
+from .raw import RawBatch
 
 
 @dataclass(frozen=True)

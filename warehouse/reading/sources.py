@@ -8,14 +8,15 @@ from functools import partial
 import polars as pl
 
 from ibl_core.errors import InputError
-from warehouse.reading import arff, files, typed
-from warehouse.reading.decisions import Reading
-from warehouse.reading.delimited import open_delimited
-from warehouse.reading.errors import EmptyFileError
-from warehouse.reading.files import File
-from warehouse.reading.names import listing, match_names, unique_names
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.raw import Declared, Expected, RawBatch, Source
+
+from . import arff, files, typed
+from .decisions import Reading
+from .delimited import open_delimited
+from .errors import EmptyFileError
+from .files import File
+from .names import listing, match_names, unique_names
+from .options import ReadOptions
+from .raw import Declared, Expected, RawBatch, Source
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,18 @@ import polars as pl
 import pyarrow as pa
 
 from ibl_core.errors import InputError
-from warehouse.reading import files, remarks, wishes
-from warehouse.reading.conversion import comma_columns, convert
-from warehouse.reading.decisions import ROW_ID, Column, Form, Reading, Rejected
-from warehouse.reading.dialect import Dialect
-from warehouse.reading.inference import Inference
-from warehouse.reading.names import listing
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.profile import Profile
-from warehouse.reading.raw import RawBatch, Source
-from warehouse.reading.scan import scan
-from warehouse.reading.sources import Combined, combine
+
+from . import files, remarks, wishes
+from .conversion import comma_columns, convert
+from .decisions import ROW_ID, Column, Form, Reading, Rejected
+from .dialect import Dialect
+from .inference import Inference
+from .names import listing
+from .options import ReadOptions
+from .profile import Profile
+from .raw import RawBatch, Source
+from .scan import scan
+from .sources import Combined, combine
 
 # A later batch may hold a fraction or a time of day, and all batches must have one schema.
 _WIDEST: dict[Form, Form] = {"integer": "number", "date": "datetime"}

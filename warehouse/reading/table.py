@@ -14,18 +14,19 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
-from warehouse.reading import remarks, roles, wishes
-from warehouse.reading.conversion import STRAYS, comma_columns, convert, parse_alike
-from warehouse.reading.decisions import ROW_ID, Column, Reading
-from warehouse.reading.errors import EmptyFileError
-from warehouse.reading.files import File
-from warehouse.reading.giveaway import Sample
-from warehouse.reading.inference import Inference
-from warehouse.reading.names import fold, listing
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.profile import Profile
-from warehouse.reading.scan import Scan, scan
-from warehouse.reading.sources import Combined, combine
+
+from . import remarks, roles, wishes
+from .conversion import STRAYS, comma_columns, convert, parse_alike
+from .decisions import READER, ROW_ID, Column, Reading
+from .errors import EmptyFileError
+from .files import File
+from .giveaway import Sample
+from .inference import Inference
+from .names import fold, listing
+from .options import ReadOptions
+from .profile import Profile
+from .scan import Scan, scan
+from .sources import Combined, combine
 
 _REJECTED = pl.Schema(
     {"file": pl.String(), "line": pl.Int64(), "reason": pl.String(), "text": pl.String()}
@@ -33,7 +34,7 @@ _REJECTED = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Table:
+class WrittenRows:
     """What was written. `missing` and `distinct` follow `reading.columns`."""
 
     reading: Reading
@@ -50,7 +51,7 @@ def read_into(
     options: ReadOptions,
     like: Reading | None,
     earlier: Reading | None,
-) -> Table:
+) -> WrittenRows:
     """Write rows.parquet, rejected.parquet and strays.parquet into the folder."""
     table = combine(files, options, like, earlier)
     if like:
@@ -80,6 +81,7 @@ def read_into(
     parquet = folder / "rows.parquet"
     summaries = roles.summarise(parquet, verdict.columns, ledger.rows)
     columns = list(verdict.columns)
+    types = dict(zip(table.first.names, table.first.types, strict=False))
     for at, (wish, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
         is_open = not (wish.is_firm or wish.is_target)
         reason = roles.lasting_reason(wish.saved)
@@ -89,9 +91,10 @@ def read_into(
                 update={"kind": "ignored", "reason": reason, "categories": ()}
             )
         else:
+            kind = types.get(column.name) if column.kind == "nominal" else None
             categories = roles.all_categories(parquet, column, summary)
             columns[at] = column.model_copy(
-                update={"reason": wish.reason, "categories": categories}
+                update={"reason": wish.reason, "categories": categories, "source_type": kind}
             )
     notes = [*ledger.notes(), *verdict.notes, *remarks.merges(columns)]
     distinct = [summary.distinct for summary in summaries]
@@ -113,6 +116,7 @@ def read_into(
             _require_renamed_labels(table.first.file, options, columns[target], counts)
             notes += _giveaways(sample, columns, target)
     reading = Reading(
+        reader=READER,
         options=options,
         columns=tuple(columns),
         target=None if target is None else columns[target].name,
@@ -123,7 +127,9 @@ def read_into(
         layout.append(
             f"{ledger.skipped:,} blank, comment or heading line(s) among the rows skipped"
         )
-    return Table(reading, ledger.rows, [s.missing for s in summaries], distinct, layout, notes)
+    return WrittenRows(
+        reading, ledger.rows, [s.missing for s in summaries], distinct, layout, notes
+    )
 
 
 def _write(
@@ -209,9 +215,7 @@ def _compare_labels(
     message = remarks.label_mismatch(file, unknown, trained)
     labelled = sum(n for word, n in counts.items() if word not in target.missing_tokens)
     if sum(unknown.values()) * 5 > labelled and sum(unknown.values()) > min(2, labelled - 1):
-        raise InputError(
-            f"{message} Match them with --label OLD=NEW, or `labels` in the experiment file."
-        )
+        raise InputError(f"{message} Match them with `labels`, from old to new.")
     return [message]
 
 
@@ -235,5 +239,5 @@ def _giveaways(sample: Sample, columns: list[Column], target: int) -> list[str]:
         return []
     return [
         f"{listing(names, 5)} alone gives the class away. If it is not known before the class is, "
-        "leave it out with --ignore."
+        "leave it out with `ignore`."
     ]

@@ -14,12 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
-from warehouse.reading import limits
-from warehouse.reading.delimited import open_delimited
-from warehouse.reading.errors import EmptyFileError
-from warehouse.reading.files import File
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.raw import Declared, Expected, RawBatch, Source, positions
+
+from . import limits
+from .delimited import open_delimited
+from .errors import EmptyFileError
+from .files import File
+from .options import ReadOptions
+from .raw import Declared, Expected, RawBatch, Source, positions
 
 _BATCH_CELLS = 1_000_000
 _DAYS_OF_BARE_TIMES = ("1899-12-31 ", "1904-01-01 ")  # In Excel's two date systems.
@@ -72,7 +73,7 @@ def open_spreadsheet(file: File, options: ReadOptions, expected: Expected) -> So
     as_csv = options.model_copy(update={"delimiter": ","})
     source = open_delimited(file.name, lambda: iter(texts), as_csv, expected, encoding="")
     others = [other for other in book.sheet_names if other != name]
-    unread = f" (not read: {', '.join(others)}; choose with --sheet)" if others else ""
+    unread = f" (not read: {', '.join(others)}; choose with `sheet`)" if others else ""
     return replace(source, description=f"sheet {name}{unread}, {source.description}", decimal=".")
 
 
@@ -127,7 +128,17 @@ def _source(
             declared[position] = Declared("text")
         elif pa.types.is_nested(column) or "binary" in str(column):
             declared[position] = Declared("ignored")
-    return Source(file.name, kind, schema.names, batches, declared=declared, decimal=".")
+    types = list(map(_type_name, schema.types))
+    return Source(
+        file.name, kind, schema.names, batches, declared=declared, decimal=".", types=types
+    )
+
+
+def _type_name(kind: pa.DataType) -> str | None:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    tests = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_date32)
+    is_naive_time = pa.types.is_timestamp(kind) and kind.tz is None
+    return str(kind) if is_naive_time or any(test(kind) for test in tests) else None
 
 
 def _as_raw(file: File, batches: Iterator[pa.RecordBatch]) -> Iterator[RawBatch]:

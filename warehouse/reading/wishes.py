@@ -6,11 +6,12 @@ from typing import Literal
 import polars as pl
 
 from ibl_core.errors import InputError
-from warehouse.reading import roles
-from warehouse.reading.decisions import Column, Kind, Reading
-from warehouse.reading.names import TARGET_NAMES, fold, position_of
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.sources import Combined
+
+from . import roles
+from .decisions import Column, Kind, Reading
+from .names import TARGET_NAMES, fold, position_of
+from .options import ReadOptions
+from .sources import Combined
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def _target(table: Combined, options: ReadOptions, ignored: set[int]) -> int | N
     if len(named) == 1 and not repeated:
         return named[0]
     if options.labels:
-        raise InputError("Labels are renamed, but there is no target. Give --target.")
+        raise InputError("Labels are renamed, but there is no target. Give `target`.")
     return None
 
 

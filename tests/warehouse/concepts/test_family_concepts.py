@@ -8,8 +8,8 @@ import pytest
 from ibl_core import IB4, LMNN, VSM, KNNClassifier
 from ibl_core.errors import InputError
 from ibl_core.registry import LEARNERS, build
+from iblearn.warehouse import concepts
 from tests.awkward import awkward_table
-from warehouse import concepts
 
 SETTINGS = [(name, {}) for name in LEARNERS] + [
     ("knn", {"metric": metric, "scale": False, "weights": "distance"})

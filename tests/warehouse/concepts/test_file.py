@@ -11,9 +11,9 @@ import pytest
 
 from ibl_core import IB1, IB3, registry
 from ibl_core.errors import InputError
-from warehouse import concepts
-from warehouse.concepts.description import DIGEST_KEY, KEY
-from warehouse.concepts.packing import pack_array, unpack_array
+from iblearn.warehouse import concepts
+from iblearn.warehouse.concepts.description import DIGEST_KEY, KEY
+from iblearn.warehouse.concepts.packing import pack_array, unpack_array
 
 SAMPLERS = [n for n, entry in registry.LEARNERS.items() if hasattr(entry.load(), "fit_resample")]
 INCREMENTAL = [n for n, entry in registry.LEARNERS.items() if hasattr(entry.load(), "partial_fit")]

@@ -4,9 +4,10 @@ import pytest
 
 from ibl_core import IB1
 from ibl_core.errors import InputError
-from warehouse import concepts, views
-from warehouse.concepts import store
-from warehouse.concepts.saved import SavedConcept
+from iblearn.warehouse import concepts
+from iblearn.warehouse.concepts import store
+from iblearn.warehouse.concepts.saved import SavedConcept
+from iblearn.warehouse.results import views
 
 
 def answering(label):

@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from flows.predicting import predicting
 from ibl_core import IB2
 from ibl_core.registry import LEARNERS, build
-from warehouse import concepts
-from warehouse.concepts import file, store
-from warehouse.concepts.description import KEY
-from warehouse.concepts.saved import SavedConcept
-from warehouse.ingest import ingest
-from warehouse.reading.options import ReadOptions
+from iblearn.flows.concepts.predict import predicting
+from iblearn.warehouse import concepts
+from iblearn.warehouse.concepts import file, store
+from iblearn.warehouse.concepts.description import KEY
+from iblearn.warehouse.concepts.saved import SavedConcept
+from iblearn.warehouse.datasets.ingest import ingest
+from iblearn.warehouse.reading.options import ReadOptions
 
 SURNAMES = [f"Surname{number:03}x" for number in range(80)]
 

@@ -4,11 +4,11 @@ from itertools import count
 import polars as pl
 import pytest
 
-from warehouse.datasets import Dataset
-from warehouse.ingest import ingest
-from warehouse.reading import files
-from warehouse.reading.options import ReadOptions
-from warehouse.workspace import Workspace
+from iblearn.warehouse.datasets import Dataset
+from iblearn.warehouse.datasets.ingest import ingest
+from iblearn.warehouse.reading import files
+from iblearn.warehouse.reading.options import ReadOptions
+from iblearn.warehouse.workspace import Workspace
 
 
 @dataclass

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from ibl_core.errors import InputError
-from warehouse.reading import limits
+from iblearn.warehouse.reading import limits
 
 HEAD = "size,town,class\n"
 ROWS = "1.5,Köln,yes\n2,New York,no\n-3.25,Köln,no\n4,New York,yes\n"

@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from warehouse.ingest import ingest
-from warehouse.reading.options import ReadOptions
+from iblearn.warehouse.datasets.ingest import ingest
+from iblearn.warehouse.reading.options import ReadOptions
 
 
 def test_messy_files_are_read_as_expected(shared_data, workspace, subtests):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from ibl_core.errors import InputError
-from warehouse.reading import roles
+from iblearn.warehouse.reading import roles
 
 ROWS = 200
 

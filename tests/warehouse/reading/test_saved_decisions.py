@@ -4,11 +4,11 @@ import pyarrow as pa
 import pytest
 
 from ibl_core.errors import InputError
-from warehouse.ingest import ingest
-from warehouse.reading.decisions import Reading
-from warehouse.reading.options import ReadOptions
-from warehouse.reading.stream import read_like
-from warehouse.workspace import Workspace
+from iblearn.warehouse.datasets.ingest import ingest
+from iblearn.warehouse.reading.decisions import Reading
+from iblearn.warehouse.reading.options import ReadOptions
+from iblearn.warehouse.reading.stream import read_like
+from iblearn.warehouse.workspace import Workspace
 
 TRAINING = (
     "id;size;zip;day;region;class\n1;1,5;007;31/01/2024;EU;Yes\n2;2;123;01/02/2024;NA;No\n"
@@ -154,7 +154,7 @@ def test_a_new_missing_token_frees_a_column_of_numbers(daily):
 
 def test_a_saved_decimal_mark_does_not_overrule_the_file(daily):
     daily("a;class\n1,234;x\n5;y\n", decimal=",")
-    with pytest.raises(InputError, match=r"Give --decimal \."):
+    with pytest.raises(InputError, match=r"Give `decimal='\.'`"):
         daily("a,class\n1.234,x\n0.5,y\n")
 
 

@@ -48,7 +48,7 @@ def test_an_unusual_first_row_is_still_a_row(read, top, row):
 )
 def test_a_first_line_that_could_be_either_stops_the_reader(read, top, row):
     text = f"{top}\n{lines(row)}"
-    with pytest.raises(InputError, match=r"line 1 .* --header or --no-header"):
+    with pytest.raises(InputError, match=r"line 1 .* `header=True` or `header=False`"):
         read(text)
     assert list(read(text, header=True).columns) == top.split(",")
     assert read(text, header=False).dataset.rows == 9
@@ -56,7 +56,7 @@ def test_a_first_line_that_could_be_either_stops_the_reader(read, top, row):
 
 def test_settings_above_two_columns(read):
     text = "Station,Oslo\nOperator,Kim\ntime,temp\n" + lines("{x},{y}")
-    with pytest.raises(InputError, match="--skip 2"):
+    with pytest.raises(InputError, match="`skip=2`"):
         read(text)
     assert list(read(text, skip=2).columns) == list(read(text, target="temp").columns)
     assert list(read(text, skip=2).columns) == ["time", "temp"]

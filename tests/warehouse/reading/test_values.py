@@ -124,7 +124,7 @@ def test_a_frequent_word_does_not_make_categories_of_numbers(column):
         ),
         (["24-01-31", "24-02-03"], "first or last", {"date_order": "ymd"}, DAYS),
         (["1,234", "567"], "'1,234' on line 2", {"decimal": ","}, [1.234, 567]),
-        (["1.234", "567"], "--decimal", {"decimal": ","}, [1234, 567]),
+        (["1.234", "567"], "`decimal=", {"decimal": ","}, [1234, 567]),
         (["1", "-inf"], "infinite value, '-inf' on line 3", {"missing": ["-inf"]}, [1, None]),
         (["1", "1e999"], "infinite value", {"ignore": ["x"]}, ["1", "1e999"]),
     ],

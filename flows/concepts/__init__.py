@@ -1,0 +1,1 @@
+"""The jobs on concepts: loading, condensing, predicting and updating."""

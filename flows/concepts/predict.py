@@ -1,0 +1,197 @@
+"""Streaming a file through a concept, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ibl_core.arrays import Floats
+from ibl_core.data.batch import UNSEEN, encode
+from ibl_core.data.tables import Columns
+from ibl_core.errors import InputError
+from ibl_core.evaluation.scores import Errors
+
+from ...warehouse.concepts.as_text import for_files
+from ...warehouse.concepts.columns import class_column
+from ...warehouse.concepts.saved import SavedConcept, free_name
+from ...warehouse.reading.decisions import ROW_ID
+from ...warehouse.reading.names import listing
+from ...warehouse.reading.options import ReadOptions
+from ...warehouse.reading.stream import Chunk, Stream, read_like
+
+PREDICTION = "prediction"
+REASON = "no_prediction_reason"
+NEIGHBOURS = 3
+
+
+@dataclass
+class Tally:
+    """What the rows so far came to. `tested` and `hits` count labelled rows by their label.
+
+    A regressor has `errors` instead.
+    """
+
+    rows: int = 0
+    tested: Counter[str] = field(default_factory=Counter)
+    hits: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    errors: Errors = field(default_factory=Errors)
+    unscored: int = 0
+
+    @property
+    def accuracy(self) -> float:
+        return self.hits.total() / self.tested.total()
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(np.mean([self.hits[label] / rows for label, rows in self.tested.items()]))
+
+
+class Predictions:
+    """Iterate once for the output's batches. `tally` and `notes` are complete after that."""
+
+    def __init__(
+        self, saved: SavedConcept, as_read: SavedConcept, stream: Stream, explain: bool, typed: bool
+    ) -> None:
+        self._saved, self._stream, self._explain, self._typed = as_read, stream, explain, typed
+        self._texts = class_column(as_read.concept.classes)
+        self._classes = class_column(saved.concept.classes) if typed else self._texts
+        self._renamed: dict[str, str] = {}
+        self._has_reasons = stream.has_rejected_lines()  # All batches must have one schema.
+        self.tally = Tally()
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            f"The file's own column {old} is written as {new}."
+            for old, new in self._renamed.items()
+        ]
+        if absent := self._stream.absent:
+            notes.append(f"Absent, and taken as missing in every row: {listing(absent)}.")
+        if unseen := [f"{name} ({rows:,})" for name, rows in self.tally.unseen.most_common()]:
+            notes.append(f"Rows with a category that training never met: {listing(unseen, 5)}.")
+        if self._saved.is_regression:  # A number that training never met is no surprise.
+            self._stream.unknown_labels.clear()
+        if rows := self.tally.unscored:
+            notes.append(f"Not scored: {rows:,} row(s) whose target is not a plain number.")
+        return notes + self._stream.notes
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        for chunk in self._stream:
+            if chunk.rejected:
+                yield self._with_rejected(self._predicted(chunk), chunk)
+            elif len(chunk.typed):
+                yield self._predicted(chunk)
+
+    def _with_rejected(self, predicted: pa.Table, chunk: Chunk) -> pa.Table:
+        """Give each rejected line a row in its place, with its text cells and the reason."""
+        columns = [pa.nulls(len(chunk.rejected), kind) for kind in predicted.schema.types]
+        for at, cells in enumerate(chunk.rejected_cells.columns):
+            if cells.type == columns[at].type:
+                columns[at] = cells
+        reasons = [f"line {line.line}: {line.reason}" for line in chunk.rejected]
+        columns[-1] = pa.array(reasons, pa.string())
+        rows = pa.concat_tables([predicted, pa.table(columns, schema=predicted.schema)])
+        self.tally.rows += len(reasons)
+        lines = [*chunk.lines, *(line.line for line in chunk.rejected)]
+        return rows.take(np.argsort(lines))
+
+    def _predicted(self, chunk: Chunk) -> pa.Table:
+        concept, table = self._saved.concept, chunk.typed
+        for name in self._stream.absent:
+            table = table.append_column(name, pa.nulls(len(table)))
+        queries, _ = encode(Columns.of(table), concept.schema, learning=False)
+        self._count_rows(queries)
+        predicted = self._saved.learner.predict_encoded(queries)
+        truth = table[self._saved.target] if self._stream.has_target else None
+        if self._saved.is_regression:
+            added = {PREDICTION: pa.array(predicted)}
+            self._count_errors(truth, predicted)
+        else:
+            added = {PREDICTION: self._classes.take(predicted)}
+            self._count_hits(truth, self._texts.take(predicted))
+        added |= self._neighbours(queries) if self._explain else {}
+        added |= {REASON: pa.nulls(len(table), pa.string())} if self._has_reasons else {}
+        own = self._own_columns(chunk)
+        names = own.column_names
+        for at, name in enumerate(names):
+            if name.lower() in added:
+                names[at] = self._renamed[name] = free_name(f"source_{name}", names)
+        return pa.table([*own.columns, *added.values()], names=[*names, *added])
+
+    def _own_columns(self, chunk: Chunk) -> pa.Table:
+        if self._typed and chunk.original is not None:
+            return chunk.original
+        cells = chunk.cells.drop_columns(ROW_ID)
+        names = cells.column_names
+        used = set(chunk.typed.column_names if self._typed else ()) - {self._saved.target}
+        columns = [chunk.typed[name] if name in used else cells[name] for name in names]
+        return pa.table(columns, names=[self._stream.headings[name] for name in names])
+
+    def _neighbours(self, queries: Floats) -> dict[str, Any]:
+        concept, ids = self._saved.concept, self._saved.row_ids
+        voters = getattr(self._saved.learner, "k", None) or concept.k
+        nearest, squared = concept.nearest(queries, max(NEIGHBOURS, min(voters, 10)))
+        label = "value" if self._saved.is_regression else "class"
+        retained_ids = None if ids is None else ids[concept.retained]
+        columns = {}
+        for rank, (rows, distances) in enumerate(
+            zip(nearest.T, concept.metric.as_length(squared).T, strict=True), 1
+        ):
+            if retained_ids is not None:
+                columns[f"nearest_{rank}_row_id"] = retained_ids[rows]
+            columns[f"nearest_{rank}_{label}"] = self._classes.take(concept.predictors.labels[rows])
+            columns[f"nearest_{rank}_distance"] = np.ascontiguousarray(distances)
+        return columns
+
+    def _count_rows(self, queries: Floats) -> None:
+        tally, schema = self.tally, self._saved.concept.schema
+        tally.rows += len(queries)
+        unseen = (queries[:, schema.nominal] == UNSEEN).sum(axis=0)
+        for at, rows in zip(np.flatnonzero(schema.nominal), unseen.tolist(), strict=True):
+            if rows:
+                tally.unseen[schema.names[at]] += rows
+
+    def _count_errors(self, truth: pa.ChunkedArray | None, predicted: Floats) -> None:
+        if truth is not None:  # It is text where the training file's numbers were read as classes.
+            numbers = pl.Series(truth).cast(pl.Float64, strict=False).to_numpy()
+            known = np.isfinite(numbers)
+            self.tally.unscored += int((~known).sum()) - truth.null_count
+            self.tally.errors += Errors.of(numbers[known], predicted[known])
+
+    def _count_hits(self, truth: pa.ChunkedArray | None, predicted: pa.Array) -> None:
+        if truth is not None:
+            tally, labels = self.tally, truth.cast(predicted.type)
+            right = labels.filter(pc.equal(labels, predicted))
+            for counter, column in ((tally.tested, labels.drop_null()), (tally.hits, right)):
+                counter.update(
+                    {c["values"]: c["counts"] for c in column.value_counts().to_pylist()}
+                )
+
+
+@contextmanager
+def predicting(
+    saved: SavedConcept,
+    data: str | tuple[str, ...],
+    options: ReadOptions,
+    *,
+    explain: bool = False,
+    allow_absent: bool = False,
+    typed: bool = False,
+) -> Iterator[Predictions]:
+    """Open the files. Their columns come out as they are spelled or, if `typed`, as values."""
+    as_read = for_files(saved)
+    assert as_read.reading is not None
+    with read_like(data, as_read.reading, options) as stream:
+        if stream.absent and not allow_absent:
+            raise InputError(
+                f"{stream.file} lacks columns that the concept uses: {listing(stream.absent)}. "
+                "Add them, or give `allow_absent` to take them as missing."
+            )
+        yield Predictions(saved, as_read, stream, explain, typed)

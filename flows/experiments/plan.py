@@ -1,0 +1,78 @@
+"""Which trials an experiment asks for."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
+from itertools import product
+
+from ibl_core.errors import InputError
+from ibl_core.registry import LEARNERS
+
+from .datasets import PreparedDataset
+from .spec import MAX_TRIALS, Experiment
+from .targets import why_not
+from .trials import Trial, params_json
+
+_MAX_SETTINGS = 10_000
+
+Plan = list[tuple[PreparedDataset, list[Trial]]]
+Setting = tuple[str, str]
+"""A learner, and all its parameters as JSON."""
+
+
+def settings(experiment: Experiment) -> list[Setting]:
+    """Each distinct setting of the experiment's grids, checked. None if it names no learners."""
+    learners = experiment.learners or []
+    count = sum(math.prod(map(len, learner.axes)) for learner in learners)
+    if count > _MAX_SETTINGS:
+        raise InputError(f"The grids have {count:,} settings; the limit is {_MAX_SETTINGS:,}.")
+    total = (count or 3) * sum(
+        (experiment.trials or (spec.protocol or experiment.protocol).folds or 1)
+        * sum(sweep.conditions for sweep in spec.sweep or experiment.sweep)
+        for spec in experiment.datasets
+    )
+    if total > MAX_TRIALS:
+        raise InputError(f"That makes {total:,} trials; the limit is {MAX_TRIALS:,} a run.")
+    found = (
+        (learner.name, params_json(learner.name, params))
+        for learner in learners
+        for params in learner.grid()
+    )
+    return list(dict.fromkeys(found))
+
+
+def plan_of(experiment: Experiment, data: list[PreparedDataset], asked: list[Setting]) -> Plan:
+    """For each data set, the trials of those learners that can learn its target."""
+    return [(prepared, list(_trials(experiment, prepared, asked))) for prepared in data]
+
+
+def left_idle(data: list[PreparedDataset], asked: Collection[Setting]) -> list[str]:
+    """Why each learner that suits none of the data sets has no trials."""
+    busy = {name for prepared in data for name in prepared.learners}
+    idle = dict.fromkeys(name for name, _ in asked if name not in busy)
+    return [why_not([name], data[0].dataset) for name in idle]
+
+
+def _trials(
+    experiment: Experiment, prepared: PreparedDataset, asked: list[Setting]
+) -> Iterator[Trial]:
+    """In the order that reuses most: a split, its alteration, and a learner as its rows grow."""
+    suited = [setting for setting in asked if setting[0] in prepared.learners]
+    suited = suited or [(name, params_json(name, {})) for name in prepared.learners]
+    protocol = prepared.protocol.to_json()
+    repetitions = range(experiment.trials or prepared.protocol.usual_trials)
+    for repetition, (alteration, sizes) in product(repetitions, prepared.study.items()):
+        altered = asdict(alteration)
+        for (learner, params), size in product(suited, sizes):
+            yield Trial(
+                dataset_version=prepared.dataset.version,
+                test_version=prepared.test.version if prepared.test else None,
+                protocol=protocol,
+                learner=learner,
+                learner_version=LEARNERS[learner].version,
+                params=params,
+                repetition=repetition,
+                seed=experiment.seed,
+                train_size=size,
+                **altered,
+            )

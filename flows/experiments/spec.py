@@ -1,0 +1,355 @@
+"""Experiments: what an experiment file may say, and how it is read."""
+
+import difflib
+import math
+import re
+import tomllib
+import zoneinfo
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import pyarrow as pa
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from ibl_core.errors import InputError
+from ibl_core.evaluation.generators import DOMAINS
+
+from ...warehouse.reading.options import ReadOptions
+
+MAX_TRIALS = 1_000_000
+MAX_GENERATED_CELLS = 200_000_000
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).absolute()
+
+
+def _count_or_share(size: Any) -> Any:
+    if (type(size) is int and size >= 1) or (type(size) is float and 0 < size < 1):
+        return size
+    raise ValueError("give a number of rows, such as 200, or a share below 1, such as 0.7")
+
+
+def _some_or_all(size: Any) -> Any:
+    return size if type(size) is float and size == 1 else _count_or_share(size)
+
+
+def _level(level: Any) -> float:
+    if type(level) in (int, float) and 0 <= level <= 1:
+        return abs(float(level))
+    raise ValueError("give a share from 0 to 1, such as 0.1 for 10%")
+
+
+T = TypeVar("T")
+OneOrMore = Annotated[
+    list[T],
+    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
+    Field(min_length=1),
+]
+Files = OneOrMore[Annotated[Path, AfterValidator(_beside_the_file)]]
+Levels = OneOrMore[Annotated[Any, AfterValidator(_level)]]
+Size = Annotated[Any, AfterValidator(_count_or_share)]
+Seed = Annotated[StrictInt, Field(ge=0, lt=2**63)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class ProtocolSpec(_Strict):
+    """Random splits of `train` and `test` rows, or stratified cross-validation in `folds`."""
+
+    train: Size | None = None
+    test: Size | None = None
+    folds: Annotated[StrictInt, Field(ge=2)] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.folds and (self.train or self.test):
+            raise ValueError("give either folds, or train and test")
+        return self
+
+
+class Sweep(_Strict):
+    """Conditions to study. Each list is an axis of a grid."""
+
+    attribute_noise: Levels = [0.0]
+    class_noise: Levels = [0.0]
+    noisy_test: StrictBool = False
+    irrelevant: OneOrMore[Annotated[StrictInt, Field(ge=0, le=1000)]] = [0]
+    train_size: OneOrMore[Annotated[Any, AfterValidator(_some_or_all)]] | None = None
+
+    @property
+    def conditions(self) -> int:
+        axes = (self.attribute_noise, self.class_noise, self.irrelevant, self.train_size or [None])
+        return math.prod(map(len, axes))
+
+
+class Generated(_Strict):
+    """Rows drawn from a generated domain."""
+
+    domain: str
+    rows: Annotated[StrictInt, Field(ge=1)] = 1000
+    irrelevant: Annotated[StrictInt, Field(ge=0, le=1000)] = 0
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.domain not in DOMAINS:
+            raise ValueError(f"the domain {self.domain!r} is none of {', '.join(DOMAINS)}")
+        if self.rows > (most := MAX_GENERATED_CELLS // (20 + self.irrelevant)):
+            raise ValueError(f"at most {most:,} rows of this width can be generated")
+        return self
+
+    def table(self) -> pa.Table:
+        return DOMAINS[self.domain].table(self.rows, self.seed, self.irrelevant)
+
+
+class Download(_Strict):
+    """A text table on the web, with the `content_hash` that it must have."""
+
+    url: Annotated[str, Field(pattern=r"^https?://.+/[\w-][\w.-]*$")]
+    content_hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Published(_Strict):
+    """Someone else's result, in percent, to print beside ours. `name` is theirs for the learner."""
+
+    accuracy: float
+    storage: float | None = None
+    name: str | None = None
+
+
+class _Rows(ReadOptions):
+    """Where rows come from, and how to read them."""
+
+    path: Files | None = None
+    ingested: str | None = None
+    remember: bool = False
+
+    @property
+    def options(self) -> ReadOptions:
+        """The reading options alone."""
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
+
+
+class _Named(_Rows):
+    """A named concept, and the rows that it learns from."""
+
+    name: str
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.ingested is None):
+            raise ValueError("give either path or ingested")
+        return self
+
+
+class ConceptSpec(_Named):
+    """A concept to continue with new rows. `learner` starts it if there is none."""
+
+    learner: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    keep_order: bool = False
+    as_new: bool = False
+
+
+class CondenseSpec(_Named):
+    """A concept to choose afresh from all the rows, as `ibl condense` does."""
+
+    learner: str = "condenser"
+    keep: Size | None = None
+    max_loss: Annotated[float, Field(ge=0, le=100, strict=True)] | None = None
+    out: Annotated[Path, AfterValidator(_beside_the_file)] | None = None
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if self.keep is not None and self.max_loss is not None:
+            raise ValueError("give keep or max_loss, not both")
+        return self
+
+
+class DatasetSpec(_Rows):
+    """One source of rows, how to read it, and how to split it."""
+
+    name: str | None = None
+    generate: Generated | None = None
+    sklearn: Literal["breast_cancer", "digits", "iris", "wine"] | None = None
+    download: Download | None = None
+    test_file: Files | None = None
+    protocol: ProtocolSpec | None = None
+    sweep: OneOrMore[Sweep] | None = None
+    published: dict[str, Published] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        sources = ("path", "ingested", "generate", "sklearn", "download")
+        if sum(getattr(self, source) is not None for source in sources) != 1:
+            raise ValueError(f"give exactly one of {', '.join(sources)}")
+        if self.test_file and self.protocol:
+            raise ValueError("a test file leaves no splits to choose")
+        return self
+
+    @property
+    def label(self) -> str:
+        """What to call the data set before it has been read."""
+        return (
+            self.name
+            or (self.path and self.path[0].name)
+            or (self.generate and self.generate.domain)
+            or (self.download and self.download.url.rpartition("/")[2])
+            or self.ingested
+            or self.sklearn
+            or ""
+        )
+
+
+class LearnerSpec(_Strict):
+    """A registry learner. Each list among its `params` is an axis of a grid."""
+
+    name: str
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, learner: Any) -> Any:
+        return {"name": learner} if isinstance(learner, str) else learner
+
+    @field_validator("params")
+    @classmethod
+    def _no_empty_axis(cls, params: dict[str, Any]) -> dict[str, Any]:
+        for key, value in params.items():
+            if value == []:
+                raise ValueError(f"{key} lists no values")
+        return params
+
+    @property
+    def axes(self) -> list[list[Any]]:
+        return [value if isinstance(value, list) else [value] for value in self.params.values()]
+
+    def grid(self) -> Iterator[dict[str, Any]]:
+        """Every combination of the parameters' values."""
+        return (dict(zip(self.params, values, strict=True)) for values in product(*self.axes))
+
+
+class ScheduleSpec(_Strict):
+    """When `ibl serve` starts a run: by `cron`, or every `interval` seconds."""
+
+    cron: str | None = None
+    interval: Annotated[StrictInt, Field(ge=1, le=3660 * _SECONDS["d"])] | None = None
+    timezone: str | None = None
+
+    @field_validator("interval", mode="before")
+    @classmethod
+    def _in_seconds(cls, interval: Any) -> Any:
+        if not isinstance(interval, str):
+            return interval
+        if found := re.fullmatch(r"(\d+) ?([smhd])", interval):
+            return int(found[1]) * _SECONDS[found[2]]
+        raise ValueError('give a number of seconds, or a time such as "30s", "15m", "6h" or "1d"')
+
+    @field_validator("timezone")
+    @classmethod
+    def _known(cls, timezone: str | None) -> str | None:
+        if timezone is None or timezone in (known := zoneinfo.available_timezones()):
+            return timezone
+        (example, *_) = [*difflib.get_close_matches(timezone, known, n=1), "Europe/Paris"]
+        raise ValueError(f"{timezone!r} is not the name of a time zone, as {example!r} is")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.cron is None) == (self.interval is None):
+            raise ValueError("give either cron or interval")
+        return self
+
+
+class Experiment(_Strict):
+    """Every learner on every data set, `trials` times, and a new version of each concept."""
+
+    name: str
+    datasets: list[DatasetSpec] = []
+    concepts: list[ConceptSpec] = []
+    condense: list[CondenseSpec] = []
+    learners: Annotated[list[LearnerSpec], Field(min_length=1)] | None = None
+    sweep: OneOrMore[Sweep] = [Sweep()]
+    protocol: ProtocolSpec = ProtocolSpec()
+    trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
+    seed: Seed = 0
+    schedule: ScheduleSpec | None = None
+
+    @property
+    def concept_jobs(self) -> list[ConceptSpec | CondenseSpec]:
+        return [*self.concepts, *self.condense]
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.datasets or self.concept_jobs):
+            raise ValueError(
+                "the key datasets is missing: give [[datasets]], [[concepts]] or [[condense]]"
+            )
+        return self
+
+
+def bundled() -> dict[str, Path]:
+    """The experiment files that are installed with the package, by name."""
+    folder = Path(str(files("iblearn") / "data"))
+    return {path.stem: path for path in folder.glob("*.toml")}
+
+
+def load(path: Path) -> Experiment:
+    """Read an experiment file. The paths in it are relative to its folder."""
+    try:
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return validated(Experiment, {"name": path.stem, **content}, path.parent)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: TOML files must be saved as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def validated(model: type[M], content: dict[str, Any], folder: Path = Path()) -> M:
+    """The model of this content, or an InputError that names the first key at fault."""
+    try:
+        return model.model_validate(content, context={"folder": folder})
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing. The misspelling is the news.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError(_explained(fault["type"], fault["loc"], fault["msg"])) from error
+
+
+def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
+    key = "".join(steps).removeprefix(".")
+    if kind == "extra_forbidden":
+        tables: list[type[BaseModel]] = [DatasetSpec, ConceptSpec, *_Strict.__subclasses__()]
+        known = {name for table in tables for name in table.model_fields}
+        if location[-1] in known:
+            return f"the key {key} does not belong in that table."
+        if close := difflib.get_close_matches(str(location[-1]), known, n=1):
+            return f"unknown key {key}. Did you mean {close[0]}?"
+        hint = " A learner's parameters go in its params table." * (location[0] == "learners")
+        return f"unknown key {key}.{hint}"
+    if kind == "missing":
+        return f"the key {key} is missing."
+    message = message.removeprefix("Value error, ").rstrip(".")
+    return f"{key}: {message}." if key else f"{message}."

@@ -1,0 +1,42 @@
+"""Which learners suit a target: classifiers for classes, and regressors for numbers."""
+
+from collections.abc import Sequence
+
+from ibl_core.errors import InputError
+from ibl_core.registry import LEARNERS
+
+from ...warehouse.datasets import Dataset
+from ...warehouse.datasets.labelled_rows import LabelledRows
+
+_REGRESSORS = [name for name, entry in LEARNERS.items() if entry.task == "regression"]
+_USUAL = {"classification": ["ib1", "ib2", "ib3"], "regression": _REGRESSORS}
+
+
+def suited(asked: Sequence[str], labelled: LabelledRows) -> list[str]:
+    """Those of the learners that can learn the target, or the usual ones if none is asked for.
+
+    Classes that are all numbers, such as an age in years, suit a regressor too.
+    """
+    dataset = labelled.source
+    if not asked:
+        return _USUAL[dataset.task or "classification"]
+    tasks = {dataset.task, "regression" if labelled.has_numbers else None}
+    if found := [name for name in asked if LEARNERS[name].task in tasks]:
+        return found
+    raise InputError(why_not(asked, dataset))
+
+
+def why_not(learners: Sequence[str], dataset: Dataset) -> str:
+    """What to say of learners that do not suit the data set's target."""
+    names = list(dict.fromkeys(learners))
+    who = f"{', '.join(names)} {'predicts' if len(names) == 1 else 'predict'}"
+    target = f"The target {dataset.target!r} of {dataset.name}"
+    if dataset.task == "regression":
+        return (
+            f"{target} holds measurements, and {who} classes. Run "
+            f"{' or '.join(_REGRESSORS)}. If its values are classes, name it with `nominal`."
+        )
+    return (
+        f"{target} holds classes, and {who} numbers. Use a classifier, such as knn or ib3. If its "
+        "values are amounts, name it with `numeric`."
+    )

@@ -1,0 +1,243 @@
+"""One trial: what decides it, and how it is run. Running needs only the spec and the workspace."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ibl_core import registry
+from ibl_core.errors import InputError
+from ibl_core.evaluation.scores import ClassScores, Errors
+from ibl_core.evaluation.splits import Protocol
+from ibl_core.evaluation.streams import Stream
+
+from ...warehouse.datasets.labelled_rows import LabelledRows
+from ...warehouse.results import recording, views
+from ...warehouse.workspace import Workspace
+from .studies import Alteration
+
+
+@dataclass(frozen=True)
+class Trial(Alteration):
+    """All that decides a trial's result. Each field is a column of the `trials` view."""
+
+    dataset_version: str
+    test_version: str | None
+    protocol: str
+    learner: str
+    learner_version: int
+    params: str
+    repetition: int
+    seed: int
+    train_size: int | None = None
+
+    @classmethod
+    def recorded(cls, workspace: Workspace, trial_id: str) -> "Trial":
+        """The trial that was recorded under this ID, prepared to be fitted again."""
+        row = views.trial(workspace, trial_id)
+        return cls(**{field.name: row[field.name] for field in fields(cls)})
+
+    @cached_property
+    def id(self) -> str:
+        # Without the fields that do not apply, so that adding such a field keeps the old IDs.
+        decisive = {
+            f.name: v for f in fields(self) if (v := getattr(self, f.name)) not in (None, f.default)
+        }
+        return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()[:24]
+
+    @property
+    def alteration(self) -> Alteration:
+        return Alteration(**{field.name: getattr(self, field.name) for field in fields(Alteration)})
+
+    @property
+    def is_incremental(self) -> bool:
+        return _is_incremental(self.learner)
+
+    def extends(self, earlier: "Trial") -> bool:
+        """Whether this is `earlier` with more rows, and its learner can go on to them."""
+        if not (self.train_size and earlier.train_size and earlier.train_size < self.train_size):
+            return False
+        return self.is_incremental and replace(earlier, train_size=self.train_size) == self
+
+    @property
+    def learner_seed(self) -> int:
+        return Stream.LEARNER.seed(self.seed, self.repetition)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trial's learner after training, with the rows of its split."""
+
+    learner: Any
+    train: LabelledRows
+    test: LabelledRows
+    seconds: float
+    n_labelled: int | None
+    """The rows that both sides were drawn from. None with a test file."""
+
+
+def params_json(learner: str, params: Mapping[str, Any]) -> str:
+    """Every parameter of the learner, checked, in one spelling whether given or left out."""
+    if "random_state" in params:
+        raise InputError(f"{learner}: set the experiment's seed instead of random_state.")
+    given, defaults = (registry.build(learner, p).get_params() for p in (params, {}))
+    complete = {key: _spelled(value, defaults[key]) for key, value in given.items()}
+    complete.pop("random_state", None)
+    return json.dumps(complete, sort_keys=True)
+
+
+def fit(workspace: Workspace, trial: Trial) -> Fitted:
+    """Draw the trial's split and train its learner. The same trial gives the same concept."""
+    learner = registry.build(trial.learner, json.loads(trial.params), trial.learner_seed)
+    if registry.LEARNERS[trial.learner].version != trial.learner_version:
+        raise InputError(f"Trial {trial.id} is of another version of {trial.learner}.")
+    train, test = _rows(workspace, trial)
+    started = time.perf_counter()
+    if trial.train_size:
+        learner.fit(train.attributes, train.labels, shuffle=False)
+    elif train.held is None and hasattr(learner, "fit_streamed"):
+        learner.fit_streamed(len(train), train.batches)
+    else:
+        learner.fit(train.attributes, train.labels)
+    seconds = time.perf_counter() - started
+    pool = None if trial.test_version else len(load_labelled(workspace, trial.dataset_version))
+    return Fitted(learner, train, test, seconds, pool)
+
+
+def fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
+    """As `fit`, from the learner of a trial that this one extends. Only the new rows are read."""
+    train, _ = _rows(workspace, trial)
+    learner, new = copy(earlier.learner), train.take(np.arange(len(earlier.train), len(train)))
+    started = time.perf_counter()
+    learner.partial_fit(new.attributes, new.labels)
+    seconds = earlier.seconds + time.perf_counter() - started
+    return replace(earlier, learner=learner, train=train, seconds=seconds)
+
+
+def measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
+    """Test a fitted trial. The result is a row for `recording.trial_table`."""
+    learner, train, test = fitted.learner, fitted.train, fitted.test
+    started = time.perf_counter()
+    predicted = np.concatenate([learner.predict(X) for X, _ in test.batches()])
+    predict_seconds = time.perf_counter() - started
+    return {
+        **{field.name: getattr(trial, field.name) for field in fields(trial)},
+        **(_errors if _is_regression(trial) else _accuracy)(test, predicted),
+        **_storage(learner, train),
+        "weights": _weights(learner),
+        "trial_id": trial.id,
+        "dataset": train.dataset,
+        "learner_seed": trial.learner_seed,
+        "n_train": len(train),
+        "n_test": len(test),
+        "n_labelled": fitted.n_labelled,
+        "fit_seconds": fitted.seconds,
+        "predict_seconds": predict_seconds,
+    }
+
+
+def run_trials(workspace: Workspace, trials: Iterable[Trial]) -> pa.Table:
+    """Run trials and return their rows. Writes nothing, so it is safe to repeat."""
+    return recording.trial_table(measure(trial, fit(workspace, trial)) for trial in trials)
+
+
+def _spelled(value: Any, default: Any) -> Any:
+    """2.0 as 2, so that the two are one setting. Not 1.0: as a share it may differ from a count."""
+    if isinstance(value, float) and value.is_integer() and value != 1:
+        return int(value)
+    return default if value == default else value
+
+
+@cache
+def _is_incremental(learner: str) -> bool:
+    return hasattr(registry.LEARNERS[learner].load(), "partial_fit")
+
+
+def _is_regression(trial: Trial) -> bool:
+    return registry.LEARNERS[trial.learner].task == "regression"
+
+
+def _accuracy(test: LabelledRows, predicted: NDArray[Any]) -> dict[str, Any]:
+    codes = pc.index_in(pa.array(predicted, test.classes.type), test.classes).fill_null(-1)
+    scores = ClassScores.of(test.codes, codes.to_numpy())
+    labels = test.classes.take(scores.classes).to_pylist()
+    return {
+        "accuracy": scores.accuracy,
+        "balanced_accuracy": scores.balanced_accuracy,
+        "classes": list(zip(labels, scores.rows.tolist(), scores.hits.tolist(), strict=True)),
+    }
+
+
+def _errors(test: LabelledRows, predicted: NDArray[Any]) -> dict[str, Any]:
+    return Errors.of(test.labels.to_numpy(), predicted).scores
+
+
+def _storage(learner: Any, train: LabelledRows) -> dict[str, Any]:
+    """Nothing for a learner that keeps no rows, and counts alone for one that makes them up."""
+    concept = learner.concept_
+    if not len(concept.stored):
+        return {}
+    retained = int(concept.retained.sum())
+    ids = {
+        column: np.sort(train.row_ids[positions])
+        for column, name in {"retained_ids": "sample", "dropped_ids": "dropped"}.items()
+        if (positions := getattr(learner, f"{name}_indices_", None)) is not None
+    }
+    counts = {"n_retained": retained, "n_stored": len(concept.stored)}
+    return {**ids, **counts, "storage": retained / len(train)}
+
+
+def _weights(learner: Any) -> list[tuple[str, float]] | None:
+    if (weights := getattr(learner, "weights_", None)) is None:
+        return None
+    return list(zip(learner.concept_.schema.names, weights.tolist(), strict=True))
+
+
+def _rows(workspace: Workspace, trial: Trial) -> tuple[LabelledRows, LabelledRows]:
+    """With a `train_size`, the first so many training rows of one random order, in that order."""
+    train, test = _split(
+        workspace,
+        trial.dataset_version,
+        trial.test_version,
+        trial.protocol,
+        trial.seed,
+        trial.repetition,
+        trial.alteration,
+    )
+    if trial.train_size:
+        order = Stream.ARRIVAL.permutation(trial.seed, trial.repetition, len(train))
+        train = train.take(order[: trial.train_size])
+    return (train.as_numbers(), test.as_numbers()) if _is_regression(trial) else (train, test)
+
+
+# Trials come ordered by data set, then repetition, so the latest of each is all that is reused.
+load_labelled = lru_cache(maxsize=2)(LabelledRows.load)
+
+
+@lru_cache(maxsize=1)
+def _split(
+    workspace: Workspace,
+    version: str,
+    test_version: str | None,
+    protocol: str,
+    seed: int,
+    repetition: int,
+    alteration: Alteration,
+) -> tuple[LabelledRows, LabelledRows]:
+    labelled = load_labelled(workspace, version)
+    split = Protocol.from_json(protocol).split(labelled.strata, seed, repetition)
+    if split.test is None:
+        assert test_version is not None
+        sides = labelled, load_labelled(workspace, test_version)
+    else:
+        sides = labelled.take(split.train), labelled.take(split.test)
+    return sides if alteration == Alteration() else alteration.apply(*sides, seed, repetition)

@@ -1,0 +1,1 @@
+"""Any table and its labels as the arrays that learners work on."""

@@ -1,0 +1,141 @@
+"""A data set's labelled rows, in the form that learners take."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from ibl_core.errors import InputError
+
+from ..reading.decisions import ROW_ID
+from ..workspace import Workspace
+from . import store
+from .reordering import rows_in_order
+from .store import Dataset
+
+MOST_CELLS_HELD = 10_000_000
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """Rows with their IDs and classes. `codes` point into `classes`, the labels as text.
+
+    For a target of measurements, `classes` holds its distinct numbers.
+
+    A large data set's attributes are not `held`: they stay on disk until they are asked for.
+    """
+
+    source: Dataset
+    held: pa.Table | None
+    row_ids: NDArray[np.int64]
+    codes: NDArray[np.int32]
+    classes: pa.Array
+
+    @classmethod
+    def load(cls, workspace: Workspace, version: str) -> "LabelledRows":
+        dataset = store.stored(workspace, version)
+        if dataset is None:
+            raise InputError(f"{workspace.root} has no data set version {version}.")
+        return cls.of(dataset)
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "LabelledRows":
+        target, held = dataset.require_target(), None
+        if dataset.rows * len(dataset.used) <= MOST_CELLS_HELD:
+            rows = dataset.labelled()
+            held = _attributes(dataset, rows)
+        else:
+            with pq.ParquetFile(dataset.parquet) as file:
+                rows = file.read([ROW_ID, target]).drop_null()
+        labels = (
+            _measurements(dataset, rows)
+            if dataset.task == "regression"
+            else _categories(rows[target])
+        )
+        return cls(
+            dataset, held, rows[ROW_ID].to_numpy(), labels.indices.to_numpy(), labels.dictionary
+        )
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def dataset(self) -> str:
+        return self.source.name
+
+    @property
+    def labels(self) -> pa.Array:
+        return self.classes.take(self.codes)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether every label is a number, even if it was read as the name of a class."""
+        try:
+            return bool(pc.all(pc.is_finite(self.classes.cast(pa.float64()))).as_py())
+        except pa.ArrowInvalid:
+            return False
+
+    @property
+    def strata(self) -> NDArray[np.int32]:
+        """What folds must balance. Measurements have no classes to balance."""
+        return np.zeros_like(self.codes) if self.source.task == "regression" else self.codes
+
+    def as_numbers(self) -> "LabelledRows":
+        """With labels for a regressor."""
+        return replace(self, classes=self.classes.cast(pa.float64()))
+
+    def holding(self, attributes: pa.Table, labels: pa.Array) -> "LabelledRows":
+        """The same rows with other values."""
+        encoded = labels.dictionary_encode()
+        return replace(
+            self, held=attributes, codes=encoded.indices.to_numpy(), classes=encoded.dictionary
+        )
+
+    @cached_property
+    def attributes(self) -> pa.Table:
+        """All of them in memory."""
+        if self.held is not None:
+            return self.held
+        return _attributes(self.source, pa.concat_tables(X for X, _ in self.batches()))
+
+    def take(self, positions: NDArray[np.intp]) -> "LabelledRows":
+        held = None if self.held is None else self.held.take(positions)
+        return replace(
+            self, held=held, row_ids=self.row_ids[positions], codes=self.codes[positions]
+        )
+
+    def batches(self, order: NDArray[np.intp] | None = None) -> Iterator[tuple[pa.Table, pa.Array]]:
+        """Attributes and labels, in `order` if one is given, with few of them in memory at once."""
+        labelled = self if order is None else self.take(order)
+        if labelled.held is not None:
+            yield labelled.held, labelled.labels
+            return
+        done = 0
+        for rows in rows_in_order(self.source.parquet, self.source.used, labelled.row_ids):
+            yield rows, self.classes.take(labelled.codes[done : done + len(rows)])
+            done += len(rows)
+
+
+def _attributes(dataset: Dataset, rows: pa.Table) -> pa.Table:
+    nominal = {a.name for a in dataset.attributes if a.kind == "nominal"}
+    columns = {n: _categories(rows[n]) if n in nominal else rows[n] for n in dataset.used}
+    return pa.table(columns).combine_chunks()
+
+
+def _measurements(dataset: Dataset, rows: pa.Table) -> pa.DictionaryArray:
+    column = rows[dataset.target]
+    if pa.types.is_temporal(column.type):
+        raise InputError(
+            f"The target {dataset.target!r} of {dataset.name} holds dates or times. Give it as a "
+            "number, such as a count of days, or as classes with `nominal`."
+        )
+    return column.cast(pa.float64(), safe=False).combine_chunks().dictionary_encode()
+
+
+def _categories(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    return column.cast(pa.large_string()).combine_chunks().dictionary_encode()

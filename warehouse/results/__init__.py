@@ -1,0 +1,1 @@
+"""Recorded runs and trials, and the SQL views of all that a workspace holds."""
