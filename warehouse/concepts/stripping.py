@@ -13,7 +13,7 @@ import numpy as np
 from ibl_core.concept import Concept
 from ibl_core.data.schema import Attribute
 
-from ..reading.categories import merge
+from ..reading.columns.categories import merge
 from ..reading.decisions import Column
 from ..reading.values import MISSING
 from .saved import SavedConcept

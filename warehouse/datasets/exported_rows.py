@@ -13,9 +13,9 @@ from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
 
 from ..reading import files
+from ..reading.columns.scan import scan
 from ..reading.decisions import ROW_ID
-from ..reading.scan import scan
-from ..reading.sources import combine
+from ..reading.formats.sources import combine
 from ..writing import is_parquet, write_table
 from .store import Dataset
 

@@ -17,9 +17,9 @@ from ibl_core.errors import InputError
 from ..concepts.description import is_concept_file
 from ..reading import files
 from ..reading.decisions import READER, Reading
+from ..reading.formats.sources import columns_of
 from ..reading.names import position_of
 from ..reading.options import ReadOptions
-from ..reading.sources import columns_of
 from ..reading.table import read_into
 from ..workspace import Workspace
 from . import source_files, store

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..reading.decisions import ROW_ID
 from ..reading.files import File
-from ..reading.sources import columns_of
+from ..reading.formats.sources import columns_of
 from ..workspace import Workspace, publish
 from .store import Dataset, name_hash
 

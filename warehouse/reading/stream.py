@@ -12,17 +12,18 @@ import pyarrow as pa
 
 from ibl_core.errors import InputError
 
-from . import files, remarks, wishes
-from .conversion import comma_columns, convert
+from . import files, line_report
+from .columns import rules
+from .columns.conversion import comma_columns, convert
+from .columns.inference import Inference
+from .columns.profile import Profile
+from .columns.scan import scan
 from .decisions import ROW_ID, Column, Form, Reading, Rejected
-from .dialect import Dialect
-from .inference import Inference
+from .formats.dialect import Dialect
+from .formats.raw import RawBatch, Source
+from .formats.sources import Combined, combine
 from .names import listing
 from .options import ReadOptions
-from .profile import Profile
-from .raw import RawBatch, Source
-from .scan import scan
-from .sources import Combined, combine
 
 # A later batch may hold a fraction or a time of day, and all batches must have one schema.
 _WIDEST: dict[Form, Form] = {"integer": "number", "date": "datetime"}
@@ -56,7 +57,7 @@ class Stream:
 
     def __init__(self, table: Combined, reading: Reading, options: ReadOptions) -> None:
         self._table, self._reading, self._options = table, reading, options
-        self._ledger = remarks.Ledger(options.max_rejected)
+        self._ledger = line_report.Ledger(options.max_rejected)
         used = [c.name for c in reading.columns if c.kind != "ignored" and c.name != reading.target]
         present = set(table.names)
         self.file = table.first.file
@@ -77,7 +78,7 @@ class Stream:
         if self.unknown_labels:
             trained = next(c for c in self._reading.columns if c.name == self._reading.target)
             notes.append(
-                remarks.label_mismatch(self._table.first.file, self.unknown_labels, trained)
+                line_report.label_mismatch(self._table.first.file, self.unknown_labels, trained)
             )
         return notes
 
@@ -88,12 +89,12 @@ class Stream:
 
     def __iter__(self) -> Iterator[Chunk]:
         table, options, ledger = self._table, self._options, self._ledger
-        asked = wishes.from_reading(table, self._reading)
+        asked = rules.from_reading(table, self._reading)
         places = {name: at for at, name in enumerate(table.names)}
         own = [places[name] for name in table.first.names if name not in table.spare]
         for batch in table.batches():
             scanned = scan(batch, options.missing)
-            profile = Profile(len(asked), wishes.spelled(asked))
+            profile = Profile(len(asked), rules.spelled(asked))
             profile.add(scanned)
             verdict = Inference(table, asked, profile, options)
             verdict.require_certain()
@@ -105,11 +106,11 @@ class Stream:
             typed, strays = convert(scanned, columns)
             ids = pl.int_range(ledger.rows, ledger.rows + typed.height, eager=True).alias(ROW_ID)
             ledger.add(batch, strays)
-            for at, (wish, column) in enumerate(zip(asked, columns, strict=False)):
-                if wish.saved and column.kind == "numeric":  # Later batches keep these conventions.
-                    asked[at] = replace(wish, saved=column)
-                elif wish.saved and wish.is_target:
-                    self._count_unknown(column, verdict.words.get(at, {}), wish.saved)
+            for at, (rule, column) in enumerate(zip(asked, columns, strict=False)):
+                if rule.saved and column.kind == "numeric":  # Later batches keep these conventions.
+                    asked[at] = replace(rule, saved=column)
+                elif rule.saved and rule.is_target:
+                    self._count_unknown(column, verdict.words.get(at, {}), rule.saved)
             used = [at for at, column in enumerate(columns) if column.kind != "ignored"]
             texts = scan(batch, ()).texts if options.missing else scanned.texts
             original = None
@@ -132,7 +133,7 @@ class Stream:
         )
 
     def _count_unknown(self, target: Column, counts: dict[str, int], trained: Column) -> None:
-        for label, count in remarks.unknown_labels(target, counts, trained).items():
+        for label, count in line_report.unknown_labels(target, counts, trained).items():
             self.unknown_labels[label] = self.unknown_labels.get(label, 0) + count
 
 

@@ -15,18 +15,19 @@ import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
 
-from . import remarks, roles, wishes
-from .conversion import STRAYS, comma_columns, convert, parse_alike
+from . import line_report
+from .columns import roles, rules
+from .columns.conversion import STRAYS, comma_columns, convert, parse_alike
+from .columns.inference import Inference
+from .columns.leakage import Sample
+from .columns.profile import Profile
+from .columns.scan import Scan, scan
 from .decisions import READER, ROW_ID, Column, Reading
 from .errors import EmptyFileError
 from .files import File
-from .giveaway import Sample
-from .inference import Inference
+from .formats.sources import Combined, combine
 from .names import fold, listing
 from .options import ReadOptions
-from .profile import Profile
-from .scan import Scan, scan
-from .sources import Combined, combine
 
 _REJECTED = pl.Schema(
     {"file": pl.String(), "line": pl.Int64(), "reason": pl.String(), "text": pl.String()}
@@ -56,16 +57,16 @@ def read_into(
     table = combine(files, options, like, earlier)
     if like:
         _require_columns(table, like)
-        asked = wishes.from_reading(table, like)
+        asked = rules.from_reading(table, like)
     else:
-        asked = wishes.from_options(table, options, earlier)
-    profile = Profile(len(asked), wishes.spelled(asked))
+        asked = rules.from_options(table, options, earlier)
+    profile = Profile(len(asked), rules.spelled(asked))
     foretold: list[Column] = []
 
     def observe(scanned: Scan) -> Sequence[Column]:
         profile.add(scanned)
         if not foretold:
-            asked[:] = wishes.with_codes(asked, scanned.numbers)
+            asked[:] = rules.with_codes(asked, scanned.numbers)
             foretold.extend(Inference(table, asked, profile, options).columns)
         return foretold
 
@@ -82,9 +83,9 @@ def read_into(
     summaries = roles.summarise(parquet, verdict.columns, ledger.rows)
     columns = list(verdict.columns)
     types = dict(zip(table.first.names, table.first.types, strict=False))
-    for at, (wish, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
-        is_open = not (wish.is_firm or wish.is_target)
-        reason = roles.lasting_reason(wish.saved)
+    for at, (rule, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
+        is_open = not (rule.is_firm or rule.is_target)
+        reason = roles.lasting_reason(rule.saved)
         reason = reason or roles.reason_to_ignore(column, at, summary, table.first.header)
         if is_open and reason:
             columns[at] = column.model_copy(
@@ -94,11 +95,11 @@ def read_into(
             kind = types.get(column.name) if column.kind == "nominal" else None
             categories = roles.all_categories(parquet, column, summary)
             columns[at] = column.model_copy(
-                update={"reason": wish.reason, "categories": categories, "source_type": kind}
+                update={"reason": rule.reason, "categories": categories, "source_type": kind}
             )
-    notes = [*ledger.notes(), *verdict.notes, *remarks.merges(columns)]
+    notes = [*ledger.notes(), *verdict.notes, *line_report.merges(columns)]
     distinct = [summary.distinct for summary in summaries]
-    target = next((at for at, wish in enumerate(asked) if wish.is_target), None)
+    target = next((at for at, rule in enumerate(asked) if rule.is_target), None)
     if target is not None:
         counts = verdict.words.get(target, {})
         distinct[target] = (
@@ -134,8 +135,8 @@ def read_into(
 
 def _write(
     folder: Path, table: Combined, options: ReadOptions, decide: Callable[[Scan], Sequence[Column]]
-) -> tuple[remarks.Ledger, Sample]:
-    ledger, sample = remarks.Ledger(options.max_rejected), Sample()
+) -> tuple[line_report.Ledger, Sample]:
+    ledger, sample = line_report.Ledger(options.max_rejected), Sample()
     commas: frozenset[str] = frozenset()
     with ExitStack() as stack:
         rows, rejected, strays = (
@@ -210,9 +211,9 @@ def _require_columns(table: Combined, like: Reading) -> None:
 def _compare_labels(
     file: str, target: Column, counts: dict[str, int], trained: Column | None
 ) -> list[str]:
-    if not trained or not (unknown := remarks.unknown_labels(target, counts, trained)):
+    if not trained or not (unknown := line_report.unknown_labels(target, counts, trained)):
         return []
-    message = remarks.label_mismatch(file, unknown, trained)
+    message = line_report.label_mismatch(file, unknown, trained)
     labelled = sum(n for word, n in counts.items() if word not in target.missing_tokens)
     if sum(unknown.values()) * 5 > labelled and sum(unknown.values()) > min(2, labelled - 1):
         raise InputError(f"{message} Match them with `labels`, from old to new.")

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from ibl_core.errors import InputError
-from iblearn.warehouse.reading import roles
+from iblearn.warehouse.reading.columns import roles
 
 ROWS = 200
 

@@ -9,8 +9,8 @@ import polars as pl
 from ibl_core.errors import InputError
 
 from .decisions import FOOTNOTE, SUBHEADER, TOTALS, Column, Rejected
+from .formats.raw import RawBatch
 from .names import listing
-from .raw import RawBatch
 
 _ALWAYS_TOLERATED = 2
 _EARLY_VERDICT = 20_000

@@ -7,8 +7,8 @@ from typing import Literal
 import polars as pl
 import pyarrow as pa
 
-from .decisions import Kind, Rejected
-from .options import Order
+from ..decisions import Kind, Rejected
+from ..options import Order
 
 
 @dataclass(frozen=True)

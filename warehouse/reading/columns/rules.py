@@ -7,15 +7,15 @@ import polars as pl
 
 from ibl_core.errors import InputError
 
+from ..decisions import Column, Kind, Reading
+from ..formats.sources import Combined
+from ..names import TARGET_NAMES, fold, position_of
+from ..options import ReadOptions
 from . import roles
-from .decisions import Column, Kind, Reading
-from .names import TARGET_NAMES, fold, position_of
-from .options import ReadOptions
-from .sources import Combined
 
 
 @dataclass(frozen=True)
-class Wish:
+class ColumnRule:
     """`kind` is None where the cells decide. `saved` is the column as it was read before."""
 
     name: str
@@ -31,7 +31,9 @@ class Wish:
         return self.kind not in (None, "text")
 
 
-def from_options(table: Combined, options: ReadOptions, earlier: Reading | None) -> list[Wish]:
+def from_options(
+    table: Combined, options: ReadOptions, earlier: Reading | None
+) -> list[ColumnRule]:
     """Overrides first, then the file's declarations, then an earlier version's decisions."""
     names, file = table.names, table.first.file
     asked: dict[int, Kind] = {}
@@ -48,7 +50,7 @@ def from_options(table: Combined, options: ReadOptions, earlier: Reading | None)
     verbatim = {position_of(column, names, file) for column in options.verbatim}
     before = {column.name: column for column in earlier.columns} if earlier else {}
     declarations = table.declared
-    wishes = []
+    rules = []
     for at, name in enumerate(names):
         declared, saved = declarations.get(name), before.get(name)
         wanted: Kind | Literal["text"] | None = None
@@ -61,15 +63,15 @@ def from_options(table: Combined, options: ReadOptions, earlier: Reading | None)
             wanted = "text"
         known = {value: value for value in declared.values} if declared else {}
         known |= _known_values(saved) if saved and not (at == target and options.labels) else {}
-        wishes.append(Wish(name, wanted, reason, at == target, at in verbatim, known, saved))
-    return wishes
+        rules.append(ColumnRule(name, wanted, reason, at == target, at in verbatim, known, saved))
+    return rules
 
 
-def from_reading(table: Combined, like: Reading) -> list[Wish]:
+def from_reading(table: Combined, like: Reading) -> list[ColumnRule]:
     """Every column as it was read before. A new one is kept and not used."""
     before = {column.name: column for column in like.columns}
     return [
-        Wish(
+        ColumnRule(
             name,
             saved.kind,
             saved.reason,
@@ -79,7 +81,7 @@ def from_reading(table: Combined, like: Reading) -> list[Wish]:
             saved,
         )
         if (saved := before.get(name))
-        else Wish(name, "ignored", "not in the training data")
+        else ColumnRule(name, "ignored", "not in the training data")
         for name in table.names
     ]
 
@@ -112,19 +114,19 @@ def _target(table: Combined, options: ReadOptions, ignored: set[int]) -> int | N
     return None
 
 
-def with_codes(wishes: list[Wish], numbers: pl.DataFrame) -> list[Wish]:
+def with_codes(rules: list[ColumnRule], numbers: pl.DataFrame) -> list[ColumnRule]:
     """Numbers that name things, such as postcodes and `store_id`, are categories."""
 
-    def is_code(wish: Wish, cells: pl.Series) -> bool:
-        is_open = wish.kind is None and not wish.is_target and not wish.saved
-        return is_open and roles.is_code(wish.name, cells)
+    def is_code(rule: ColumnRule, cells: pl.Series) -> bool:
+        is_open = rule.kind is None and not rule.is_target and not rule.saved
+        return is_open and roles.is_code(rule.name, cells)
 
     return [
-        replace(wish, kind="text") if is_code(wish, cells) else wish
-        for wish, cells in zip(wishes, numbers, strict=True)
+        replace(rule, kind="text") if is_code(rule, cells) else rule
+        for rule, cells in zip(rules, numbers, strict=True)
     ]
 
 
-def spelled(wishes: list[Wish]) -> list[int]:
+def spelled(rules: list[ColumnRule]) -> list[int]:
     """The columns in which a number may be the name of a category."""
-    return [at for at, wish in enumerate(wishes) if wish.is_target or wish.kind == "nominal"]
+    return [at for at, rule in enumerate(rules) if rule.is_target or rule.kind == "nominal"]

@@ -15,11 +15,11 @@ import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
 
-from . import limits
+from .. import limits
+from ..errors import EmptyFileError
+from ..files import File
+from ..options import ReadOptions
 from .delimited import open_delimited
-from .errors import EmptyFileError
-from .files import File
-from .options import ReadOptions
 from .raw import Declared, Expected, RawBatch, Source, positions
 
 _BATCH_CELLS = 1_000_000

@@ -16,16 +16,17 @@ import pyarrow.csv
 
 from ibl_core.errors import InputError
 
-from . import footer, limits, orange, rewrites
-from .decisions import LONE_FIELD, SUBHEADER, Rejected
+from .. import limits
+from ..decisions import LONE_FIELD, SUBHEADER, Rejected
+from ..formulas import unguard
+from ..names import match_names
+from ..options import ReadOptions
+from ..values import BLANKS, is_word
+from . import footer, orange, rewrites
 from .dialect import COMMENT, NAMES, Dialect, records, sniff
-from .formulas import unguard
 from .headers import Row
 from .layout import Layout, find_layout
-from .names import match_names
-from .options import ReadOptions
 from .raw import Expected, RawBatch, Source, positions
-from .values import BLANKS, is_word
 
 Blocks = Callable[[], Iterator[bytes]]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from .limits import MB
+from ..limits import MB
 from .scan import Scan, counted, flagged
 
 NUMBER_FORMS = ("number", ".", ",", "either mark")

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from . import limits
-from .decisions import Column
-from .names import SOURCE_ROW_ID
+from .. import limits
+from ..decisions import Column
+from ..names import SOURCE_ROW_ID
 
 _EXACTLY_COUNTED_CELLS = 5_000_000
 _COLUMNS_AT_ONCE = 100

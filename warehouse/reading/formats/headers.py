@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from ..names import TARGET_NAMES, fold
+from ..values import is_missing_token, is_word, looks_like_value
 from .dialect import COMMENT
-from .names import TARGET_NAMES, fold
-from .values import is_missing_token, is_word, looks_like_value
 
 HEADER_DEPTH = 60
 

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from .names import fold
-from .values import MISSING
+from ..names import fold
+from ..values import MISSING
 
 _ANSWERS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
 _REGIONS = {"EMEA", "APAC", "LATAM"}

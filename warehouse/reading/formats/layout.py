@@ -9,11 +9,11 @@ from string import ascii_lowercase, digits
 
 from ibl_core.errors import InputError
 
-from .errors import EmptyFileError
+from ..errors import EmptyFileError
+from ..names import TARGET_NAMES, fold, listing
+from ..values import is_word, looks_like_value
 from .headers import HEADER_DEPTH, Body, Row
-from .names import TARGET_NAMES, fold, listing
 from .raw import Expected
-from .values import is_word, looks_like_value
 
 _UNIT = re.compile(
     r"|[-=:_+]+|[(\[].*|.*[%°/].*"

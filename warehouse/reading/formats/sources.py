@@ -9,13 +9,14 @@ import polars as pl
 
 from ibl_core.errors import InputError
 
-from . import arff, files, typed
-from .decisions import Reading
+from .. import files
+from ..decisions import Reading
+from ..errors import EmptyFileError
+from ..files import File
+from ..names import listing, match_names, unique_names
+from ..options import ReadOptions
+from . import arff, typed
 from .delimited import open_delimited
-from .errors import EmptyFileError
-from .files import File
-from .names import listing, match_names, unique_names
-from .options import ReadOptions
 from .raw import Declared, Expected, RawBatch, Source
 
 

@@ -6,15 +6,15 @@ from typing import Literal
 
 from ibl_core.errors import InputError
 
+from ..decisions import Column, Form
+from ..formats.sources import Combined
+from ..names import fold, listing
+from ..options import Order, ReadOptions
+from ..values import MISSING
 from . import categories
-from .decisions import Column, Form
-from .names import fold, listing
-from .options import Order, ReadOptions
 from .profile import DATE_FORMS, NUMBER_FORMS, Evidence, Profile
 from .roles import mostly_distinct
-from .sources import Combined
-from .values import MISSING
-from .wishes import Wish
+from .rules import ColumnRule
 
 Mark = Literal[".", ","]
 
@@ -32,15 +32,15 @@ class Inference:
     """
 
     def __init__(
-        self, table: Combined, wishes: list[Wish], profile: Profile, options: ReadOptions
+        self, table: Combined, rules: list[ColumnRule], profile: Profile, options: ReadOptions
     ) -> None:
         self._source, self._options = table.first, options
         self._doubts: list[str] = []
         self.notes: list[str] = []
         self.words = profile.words()
         found = [
-            (wish, evidence, self.words.get(at, {}))
-            for at, (wish, evidence) in enumerate(zip(wishes, profile.columns, strict=True))
+            (rule, evidence, self.words.get(at, {}))
+            for at, (rule, evidence) in enumerate(zip(rules, profile.columns, strict=True))
         ]
         while found[-1][0].name in table.spare and not (
             found[-1][1].present or found[-1][0].is_target
@@ -58,66 +58,68 @@ class Inference:
         if self._doubts:
             raise InputError(self._doubts[0])
 
-    def _column(self, form: Form, wish: Wish, evidence: Evidence, words: dict[str, int]) -> Column:
+    def _column(
+        self, form: Form, rule: ColumnRule, evidence: Evidence, words: dict[str, int]
+    ) -> Column:
         if form == "text":
-            return self._text(wish, evidence, words)
+            return self._text(rule, evidence, words)
         if infinite := evidence.examples.get("infinite"):
             self._doubts.append(
-                f"Column {wish.name!r} has an infinite value, {infinite}. Mend it, name it with "
+                f"Column {rule.name!r} has an infinite value, {infinite}. Mend it, name it with "
                 "`missing` to treat it as missing, or `ignore` the column."
             )
-        if wish.kind == "numeric" and _strays(evidence, form) * 2 > max(evidence.present, 2):
+        if rule.kind == "numeric" and _strays(evidence, form) * 2 > max(evidence.present, 2):
             example = f", such as {next(iter(words))!r}" if words else ""
             self._doubts.append(
-                f"Column {wish.name!r} of {self._source.file} should be numeric, but most of its "
+                f"Column {rule.name!r} of {self._source.file} should be numeric, but most of its "
                 f"values are not{example}."
             )
         column = Column(
-            name=wish.name,
+            name=rule.name,
             form=form,
             kind="numeric",
-            reason=wish.reason,
+            reason=rule.reason,
             missing_tokens=tuple(sorted(evidence.tokens)),
         )
         if form == "number":
-            mark = self._decimal(wish, evidence)
-            self._compare_units(wish, evidence)
+            mark = self._decimal(rule, evidence)
+            self._compare_units(rule, evidence)
             is_whole = (mark or ".") not in evidence.fractional and not evidence.huge
             return column.model_copy(
                 update={
                     "form": "integer" if is_whole else "number",
                     "decimal": mark,
-                    "unit": _unit(evidence, wish),
+                    "unit": _unit(evidence, rule),
                 }
             )
         if form == "date":
-            order = self._date_order(wish, evidence)
+            order = self._date_order(rule, evidence)
             return column.model_copy(
                 update={"form": "datetime" if evidence.timed else "date", "date_order": order}
             )
         return column
 
-    def _compare_units(self, wish: Wish, evidence: Evidence) -> None:
-        if not wish.saved or wish.saved.kind != "numeric":
+    def _compare_units(self, rule: ColumnRule, evidence: Evidence) -> None:
+        if not rule.saved or rule.saved.kind != "numeric":
             return
-        own, saved = _unit(evidence), wish.saved.unit
+        own, saved = _unit(evidence), rule.saved.unit
         is_usual = _units(evidence)[own] * 2 > evidence.present
         if own != saved and is_usual and (saved or own in ("%", *_MULTIPLIERS)):
             self._doubts.append(
-                f"Column {wish.name!r} of {self._source.file} is in {own}, but was "
+                f"Column {rule.name!r} of {self._source.file} is in {own}, but was "
                 f"{f'in {saved}' if saved else 'plain numbers'} before. Convert it, or ingest the "
                 "file on its own with `afresh`."
             )
 
-    def _decimal(self, wish: Wish, evidence: Evidence) -> Mark | None:
-        saved = wish.saved.decimal if wish.saved else None
+    def _decimal(self, rule: ColumnRule, evidence: Evidence) -> Mark | None:
+        saved = rule.saved.decimal if rule.saved else None
         if self._source.decimal:  # Only cells that were typed as text can have another mark.
             return _mark(evidence) or self._source.decimal
         example = evidence.examples.get("either mark") or evidence.examples.get("grouped")
         given, shown = self._options.decimal, _mark(evidence)
         if given and shown and given != shown and (example or evidence.grouped):
             self._doubts.append(
-                f"Column {wish.name!r} of {self._source.file} has {shown!r} as its decimal mark, "
+                f"Column {rule.name!r} of {self._source.file} has {shown!r} as its decimal mark, "
                 f"but {given!r} is given or saved. Give `decimal={shown!r}`."
             )
         if mark := given or shown or saved:
@@ -130,32 +132,32 @@ class Inference:
         only_points = "either mark" not in evidence.examples
         if only_points and (self._source.delimiter != ";" or evidence.grouped == evidence.plain):
             return "."
-        if self._source.delimiter == "," or _unit(evidence, wish) in ("$", "£"):
-            self.notes.append(f"{wish.name}: in {example}, a comma is taken to separate thousands.")
+        if self._source.delimiter == "," or _unit(evidence, rule) in ("$", "£"):
+            self.notes.append(f"{rule.name}: in {example}, a comma is taken to separate thousands.")
         else:
             self._doubts.append(
-                f"Column {wish.name!r} is ambiguous: {example} may have decimals or thousands. "
+                f"Column {rule.name!r} is ambiguous: {example} may have decimals or thousands. "
                 "Give the decimal mark with `decimal='.'` or `decimal=','`."
             )
         return "."
 
-    def _date_order(self, wish: Wish, evidence: Evidence) -> Order | None:
+    def _date_order(self, rule: ColumnRule, evidence: Evidence) -> Order | None:
         examples = evidence.examples
         given = self._options.date_order or self._source.date_order
-        saved = wish.saved.date_order if wish.saved else None
+        saved = rule.saved.date_order if rule.saved else None
         if (given or saved) == "ymd":
             return "ymd"
         spans = {order: max(years) - min(years) for order, years in evidence.years.items()}
         if not (given or saved) and spans and spans["dmy"] > 3 * (spans["ymd"] + 1):
             self._doubts.append(
-                f"Column {wish.name!r} of {self._source.file} has two-digit years that may come "
+                f"Column {rule.name!r} of {self._source.file} has two-digit years that may come "
                 "first or last. Give `date_order` as ymd, dmy or mdy."
             )
         order = given or _order(evidence)
         contrary = examples.get("mdy" if order == "dmy" else "dmy")
         if order and contrary and "either order" in examples:
             self._doubts.append(
-                f"Column {wish.name!r} mixes orders of day and month: {contrary} is not {order}, "
+                f"Column {rule.name!r} mixes orders of day and month: {contrary} is not {order}, "
                 f"so {examples['either order']} is ambiguous. Mend the file or `date_order`."
             )
         order = order or saved
@@ -164,36 +166,36 @@ class Inference:
         if len(self._orders) == 1:
             return next(iter(self._orders))
         self._doubts.append(
-            f"Column {wish.name!r} is ambiguous: {examples['either order']} may have the day or "
+            f"Column {rule.name!r} is ambiguous: {examples['either order']} may have the day or "
             "the month first. Give `date_order='dmy'` or `date_order='mdy'`."
         )
         return None
 
-    def _text(self, wish: Wish, evidence: Evidence, words: dict[str, int]) -> Column:
-        column = Column(name=wish.name, reason=wish.reason, verbatim=wish.verbatim)
-        labels = self._options.labels if wish.is_target else {}
-        known = wish.known | labels
+    def _text(self, rule: ColumnRule, evidence: Evidence, words: dict[str, int]) -> Column:
+        column = Column(name=rule.name, reason=rule.reason, verbatim=rule.verbatim)
+        labels = self._options.labels if rule.is_target else {}
+        known = rule.known | labels
         tokens = categories.missing_tokens(evidence.tokens, words, known)
-        if wish.saved:
+        if rule.saved:
             tokens = sorted(
-                {*tokens, *MISSING.intersection(wish.saved.missing_tokens, evidence.tokens)}
+                {*tokens, *MISSING.intersection(rule.saved.missing_tokens, evidence.tokens)}
             )
-        if wish.verbatim:
+        if rule.verbatim:
             tokens = []
-        if wish.kind == "ignored":
+        if rule.kind == "ignored":
             return column.model_copy(update={"kind": "ignored", "missing_tokens": tuple(tokens)})
         counts = {word: count for word, count in words.items() if word not in tokens}
-        may_be_ignored = not (wish.is_firm or wish.is_target)
+        may_be_ignored = not (rule.is_firm or rule.is_target)
         is_key = len(counts) > _MANY_WORDS and mostly_distinct(len(counts), evidence.present)
         if may_be_ignored and is_key:  # Merging its spellings would be slow, and of no use.
             found = categories.Categories((), {})
-        elif wish.verbatim:
+        elif rule.verbatim:
             merged = {word: labels[word] for word in counts if word in labels}
             found = categories.Categories(tuple(sorted({merged.get(w, w) for w in counts})), merged)
         else:
-            found = categories.merge(counts, known, lenient=bool(wish.saved))
-        if wish.saved and wish.saved.categories and not wish.is_target and evidence.present >= 10:
-            self._compare_categories(wish.saved, {found.merged.get(w, w) for w in counts})
+            found = categories.merge(counts, known, lenient=bool(rule.saved))
+        if rule.saved and rule.saved.categories and not rule.is_target and evidence.present >= 10:
+            self._compare_categories(rule.saved, {found.merged.get(w, w) for w in counts})
         units = _units(evidence)
         if may_be_ignored and _has_measures(evidence) and _are_all_amounts(evidence):
             names = [unit for unit, _ in units.most_common(4)] + ["none"] * bool(evidence.plain)
@@ -216,27 +218,27 @@ class Inference:
             )
 
 
-def _form(wish: Wish, evidence: Evidence, words: dict[str, int]) -> Form:
+def _form(rule: ColumnRule, evidence: Evidence, words: dict[str, int]) -> Form:
     """One of number, date, time and text."""
-    if wish.kind in ("nominal", "ignored") or (wish.verbatim and wish.kind != "numeric"):
+    if rule.kind in ("nominal", "ignored") or (rule.verbatim and rule.kind != "numeric"):
         return "text"
-    if wish.saved and wish.saved.kind == "numeric":
+    if rule.saved and rule.saved.kind == "numeric":
         broad: dict[Form, Form] = {"integer": "number", "datetime": "date"}
-        saved = broad.get(wish.saved.form, wish.saved.form)
-        if wish.kind == "numeric" or _strays(evidence, saved) * 2 <= evidence.present:
+        saved = broad.get(rule.saved.form, rule.saved.form)
+        if rule.kind == "numeric" or _strays(evidence, saved) * 2 <= evidence.present:
             return saved
     forms: tuple[Form, ...] = ("number", "date", "time")
     form = min(forms, key=lambda form: _strays(evidence, form))
-    if wish.kind == "numeric":
+    if rule.kind == "numeric":
         return form
-    is_code = (evidence.coded or wish.kind == "text") and not evidence.fractional
+    is_code = (evidence.coded or rule.kind == "text") and not evidence.fractional
     if form == "number" and is_code:
         return "text"
-    if wish.is_target:
+    if rule.is_target:
         is_number = _strays(evidence, "number") <= _STRAY_SHARE * evidence.present
-        is_class = wish.saved.kind == "nominal" if wish.saved else False
+        is_class = rule.saved.kind == "nominal" if rule.saved else False
         # Weka calls a numeric target `class` too, so the name does not settle it.
-        is_named = fold(wish.name) in ("class", "label") and not evidence.fractional
+        is_named = fold(rule.name) in ("class", "label") and not evidence.fractional
         is_class |= is_named and not _hardly_recur(evidence, words)
         return (
             "number" if is_number and not is_class and _is_continuous(evidence, words) else "text"
@@ -297,13 +299,13 @@ def _units(evidence: Evidence) -> Counter[str]:
     return units
 
 
-def _unit(evidence: Evidence, wish: Wish | None = None) -> str:
+def _unit(evidence: Evidence, rule: ColumnRule | None = None) -> str:
     """The sign or unit to drop. Letters are a unit only if most values have them.
 
     A multiplier must be on all of them, since 1.2k is more than 900.
     """
-    if wish and wish.saved and wish.saved.unit:
-        return wish.saved.unit
+    if rule and rule.saved and rule.saved.unit:
+        return rule.saved.unit
     for unit, count in _units(evidence).most_common(1):
         if re.sub(r"\W", "", unit) in _MULTIPLIERS:
             return unit if count == evidence.plain + evidence.count(*NUMBER_FORMS) else ""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from . import limits
-from .values import looks_like_value
+from .. import limits
+from ..values import looks_like_value
 
 NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
 COMMENT = r"^\s*(#|%|//|;;;?\s|```)"

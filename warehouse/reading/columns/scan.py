@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from . import values
-from .formulas import unguard
-from .raw import RawBatch
+from .. import values
+from ..formats.raw import RawBatch
+from ..formulas import unguard
 
 
 @dataclass(frozen=True)

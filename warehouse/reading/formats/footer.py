@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from .decisions import FOOTNOTE, LONE_FIELD, TOTALS
-from .names import fold
+from ..decisions import FOOTNOTE, LONE_FIELD, TOTALS
+from ..names import fold
+from ..values import is_word, looks_like_value
 from .raw import RawBatch
-from .values import is_word, looks_like_value
 
 _DEPTH = 10
 _TOTAL = re.compile(

@@ -7,11 +7,11 @@ import polars as pl
 
 from ibl_core.errors import InputError
 
-from . import limits
+from .. import limits
+from ..options import Order
 from .delimited import Blocks, Parser, sample_after
 from .dialect import Dialect
 from .layout import Layout
-from .options import Order
 from .raw import Declared, Source
 
 _COMMAS = Dialect(",", quotes="'\"", backslash=True)

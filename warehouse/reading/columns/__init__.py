@@ -1,0 +1,1 @@
+"""From cells to the kind and role of each column."""
