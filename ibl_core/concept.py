@@ -1,7 +1,7 @@
 """The concept description: all that a learner has learned, as plain arrays."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -69,14 +69,10 @@ class Concept:
     """Of the random stream that continued training draws from."""
     k: int = 1
     """How many neighbours vote. Above 1, a drawn vote goes to the nearest one's class."""
-    projection: Floats | None = None
-    """A linear map of the flattened attributes. With one, distances are measured after it."""
-    kernel_width: float | None = None
-    """VSM's kernel width, as a multiple of the mean distance to the nearer neighbours."""
-    class_weights: Floats | None = None
-    """IB4's attribute weights for each class."""
-    class_rows: Flags | None = None
-    """Which stored rows IB4 uses to tell each class from the rest."""
+    state: Mapping[str, Any] = field(default_factory=dict)
+    """The learner's own arrays and scalars, as it declares them in `_state`."""
+    embed: "Callable[[Concept, Floats], Floats] | None" = None
+    """The learner's `_embed`. With one, distances are Euclidean between the vectors it gives."""
 
     @classmethod
     def blank(cls, schema: Schema, farthest: bool, seed: int) -> "Concept":
@@ -112,6 +108,9 @@ class Concept:
         """The concept with just these rows, all retained."""
         return replace(self, stored=stored, retained=np.ones(len(stored), bool))
 
+    def with_state(self, **state: Any) -> "Concept":
+        return replace(self, state={**self.state, **state})
+
     @cached_property
     def predictors(self) -> Instances:
         """The retained rows."""
@@ -122,7 +121,7 @@ class Concept:
     def index(self) -> Index:
         """The search over `predictors`."""
         rows = self._placed(self.predictors.values)
-        metric = self.metric if self.projection is None else plain_metric(rows)
+        metric = self.metric if self.embed is None else plain_metric(rows)
         return Index(rows, metric, self.predictors.labels)
 
     @cached_property
@@ -161,11 +160,7 @@ class Concept:
         return self.predictors.labels[self.nearest(queries, self.k)[0]]
 
     def _placed(self, values: Floats) -> Floats:
-        if self.projection is None:
-            return values
-        # Not by BLAS, under which equal rows can round differently and so cease to tie.
-        placed: Floats = np.einsum("ij,kj->ik", self.flattening.apply(values), self.projection)
-        return placed
+        return values if self.embed is None else self.embed(self, values)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

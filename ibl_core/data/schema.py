@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from ibl_core.arrays import Flags
+from ibl_core.arrays import Flags, Ints
 
 Kind = Literal["numeric", "nominal", "undecided"]
 
@@ -43,3 +43,8 @@ class Schema:
     @cached_property
     def all_numeric(self) -> bool:
         return all(attribute.kind == "numeric" for attribute in self.attributes)
+
+    @cached_property
+    def category_starts(self) -> Ints:
+        """Where each attribute's categories begin in one list of them all; then its length."""
+        return np.cumsum([0, *(len(attribute.codes) for attribute in self.attributes)])

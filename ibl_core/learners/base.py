@@ -1,7 +1,7 @@
 """What learners share: checking and encoding input, and predicting from a concept."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
 
@@ -18,6 +18,7 @@ from ibl_core.data.labels import Classes, encode_labels, encode_measurements, me
 from ibl_core.data.schema import Schema
 from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
+from ibl_core.state import Declared, require_declared
 from ibl_core.threads import blocks
 
 Learner = TypeVar("Learner", bound=type)
@@ -73,8 +74,10 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
     nominal: Iterable[str | int] | None = parameter("array-like", set, range, None, default=None)
     concept_: Concept = field(init=False)
 
-    _parts: ClassVar[tuple[str, ...]] = ()
-    """What it predicts from, beyond the fields that every concept has."""
+    _state: ClassVar[Mapping[str, Declared]] = {}
+    """What it keeps in `concept_.state`."""
+    _embed: ClassVar[Any] = None
+    """If it has a space of its own: a static method from (concept, encoded rows) to vectors."""
 
     @staticmethod
     def _encode_target(y: Any) -> tuple[Ints, Classes]:
@@ -89,7 +92,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         concept, rows = self._read_training(X, y, None)
         order = self._order(len(rows), concept.seed, shuffle)
         rows = Instances.new(rows.values.take(order, axis=0), rows.labels.take(order), order)
-        self.concept_ = self._learn(concept, rows)
+        self.concept_ = replace(self._learn(concept, rows), embed=type(self)._embed)
         return self
 
     @classmethod
@@ -97,11 +100,23 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         """A fitted learner that predicts from `concept` and, if it is incremental, continues it."""
         learner = cls(**params)
         learner._validate_params()
-        for part in cls._parts:
-            if getattr(concept, part, None) is None:
-                raise InputError(f"{cls.__name__} cannot predict from a concept without `{part}`.")
-        learner.concept_ = concept
+        cls._check_state(concept)
+        learner.concept_ = replace(concept, embed=cls._embed)
         return learner
+
+    @classmethod
+    def _check_state(cls, concept: Concept, **lengths: int) -> None:
+        """Raise a ValueError if the state could lead compiled code astray.
+
+        A subclass may add checks, and pass on the `lengths` of axes that it names itself.
+        """
+        lengths |= {
+            "attribute": len(concept.schema),
+            "class": len(concept.classes),
+            "row": len(concept.stored),
+            "category": int(concept.schema.category_starts[-1]),
+        }
+        require_declared(concept.state, cls._state, lengths)
 
     def kneighbors(self, X: Any, n_neighbors: int = 1) -> tuple[Floats, Ints]:
         """Distances to the nearest retained rows, and their positions in the training input."""

@@ -1,6 +1,7 @@
 """IB4: IB3 with attribute weights that are learned along the way, one set for each class."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ibl_core.learners.base import ScoringClassifier, SubsetClassifier, with_par
 from ibl_core.learners.ib3 import RecordTests
 from ibl_core.learners.incremental.training import train
 from ibl_core.search.index import Index
+from ibl_core.state import Declared
 
 
 @with_parameters
@@ -23,13 +25,16 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
     4
     """
 
-    _parts = ("class_weights", "class_rows")
+    _state: ClassVar = {
+        "class_weights": Declared(("class", "attribute"), low=0),
+        "class_rows": Declared(("class", "row"), bool),  # Those that tell a class from the rest.
+    }
 
     @property
     def class_weights_(self) -> Floats:
         """By class and attribute, what the squared difference is multiplied by."""
-        assert self.concept_.class_weights is not None
-        return self.concept_.class_weights
+        weights: Floats = self.concept_.state["class_weights"]
+        return weights
 
     @property
     def weights_(self) -> Floats:
@@ -45,9 +50,9 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
             membership = (rows.labels == label).astype(np.int64)
             part, _ = train(rule, binary, replace(by_age, labels=membership))
             stored[part.stored.positions] = True
-            # A side with no acceptable instance would have no say at all, so it uses what it has.
-            has_say = np.isin(part.stored.labels, part.predictors.labels)
-            retained.append(part.stored.positions[part.retained | ~has_say])
+            # A side with no acceptable instance would have no vote at all, so it uses what it has.
+            has_vote = np.isin(part.stored.labels, part.predictors.labels)
+            retained.append(part.stored.positions[part.retained | ~has_vote])
             weights.append(part.metric.weight)
         kept = np.flatnonzero(stored)
         class_rows = np.array([np.isin(kept, ages) for ages in retained])
@@ -57,9 +62,7 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
             metric=concept.metric._replace(weight=np.mean(weights, axis=0)),
             stored=rows.take(kept),
             retained=np.logical_or.reduce(class_rows),
-            class_weights=np.array(weights),
-            class_rows=class_rows,
-        )
+        ).with_state(class_weights=np.array(weights), class_rows=class_rows)
 
     def _probabilities(self, queries: Floats) -> Floats:
         scores = np.empty((len(queries), len(self.classes_)))
@@ -75,10 +78,9 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
 
 def _sides(concept: Concept) -> list[list[Index | None]]:
     """For each class, a search of its non-members and one of its members."""
-    assert concept.class_weights is not None and concept.class_rows is not None  # noqa: PT018
-    stored, sides = concept.stored, []
-    for label, weight in enumerate(concept.class_weights):
+    stored, class_rows, sides = concept.stored, concept.state["class_rows"], []
+    for label, weight in enumerate(concept.state["class_weights"]):
         metric = concept.metric._replace(weight=weight)
-        masks = (concept.class_rows[label] & ((stored.labels == label) == s) for s in (False, True))
+        masks = (class_rows[label] & ((stored.labels == label) == s) for s in (False, True))
         sides.append([Index(stored.values[m], metric) if m.any() else None for m in masks])
     return sides

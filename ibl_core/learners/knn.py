@@ -48,7 +48,7 @@ class _Neighbours(KeepsRows, Distance):
         return replace(concept, metric=metric if self.scale and metric.power else metric.unscaled())
 
     def _shares(self, queries: Floats) -> Iterator[tuple[slice, Ints, Floats]]:
-        """Block by block: the rows that count for each query, and their shares of the say."""
+        """Block by block: the rows that count for each query, and their shares of the vote."""
         concept, stored = self.concept_, len(self.concept_.stored)
         k = min(self.k or stored, stored)
         columns = np.ascontiguousarray(concept.stored.values.T) if k == stored else None
@@ -58,13 +58,13 @@ class _Neighbours(KeepsRows, Distance):
             else:
                 distance = all_distances(concept.metric, queries[part], columns)
                 rows = np.broadcast_to(np.arange(k), distance.shape)
-            say = np.ones(distance.shape)
+            votes = np.ones(distance.shape)
             if self.weights == "distance":
                 # Relative to the nearest, so that exact matches alone decide where there are any.
                 length = concept.metric.as_length(distance)
                 least = length.min(axis=1, keepdims=True)
-                np.divide(least, length, out=say, where=length > least)
-            yield part, rows, say / say.sum(axis=1, keepdims=True)
+                np.divide(least, length, out=votes, where=length > least)
+            yield part, rows, votes / votes.sum(axis=1, keepdims=True)
 
 
 @with_parameters

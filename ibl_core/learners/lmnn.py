@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from numbers import Real
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -20,11 +21,12 @@ from ibl_core.learners.base import (
     with_parameters,
 )
 from ibl_core.search.index import Index
+from ibl_core.state import Declared
 from ibl_core.threads import team
 
 _MOST_ROWS = 5000
 _MOST_DIMENSIONS = 64
-_SUSPECTS = 30
+_IMPOSTORS = 30
 _ROUNDS = 5
 _STEPS = {"maxiter": 10}
 
@@ -44,16 +46,26 @@ class LMNN(KeepsRows, ConceptClassifier, Shuffling):
     k: int = parameter(COUNT, default=3, kw_only=False)
     push: float = parameter(Interval(Real, 0, 1, closed="neither"), default=0.5)
 
-    _parts = ("projection",)
+    _state: ClassVar = {"projection": Declared(("dimension", "flattened"))}
+
+    @staticmethod
+    def _embed(concept: Concept, values: Floats) -> Floats:
+        flat = concept.flattening.apply(values)
+        # Not by BLAS, under which equal rows can round differently and so cease to tie.
+        vectors: Floats = np.einsum("ij,kj->ik", flat, concept.state["projection"])
+        return vectors
+
+    @classmethod
+    def _check_state(cls, concept: Concept, **lengths: int) -> None:
+        super()._check_state(concept, flattened=len(concept.flattening.attribute), **lengths)
 
     @property
     def weights_(self) -> Floats:
         """The squared distance added by each attribute's whole range, or a change of category."""
         concept = self.concept_
-        assert concept.projection is not None
         attribute = concept.flattening.attribute
-        stretch = np.bincount(attribute, (concept.projection**2).sum(axis=0))
-        return stretch / np.bincount(attribute)
+        squares = np.bincount(attribute, (concept.state["projection"] ** 2).sum(axis=0))
+        return squares / np.bincount(attribute)
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         concept = concept.having_seen(rows).holding(rows)
@@ -61,17 +73,17 @@ class LMNN(KeepsRows, ConceptClassifier, Shuffling):
         sample = rows.take(np.sort(rng.permutation(len(rows))[:_MOST_ROWS]))
         with team():  # One BLAS thread, so that the optimiser takes one path on any count.
             projection = self._fit(concept.flattening.apply(sample.values), sample.labels)
-        return replace(concept, projection=projection, k=int(self.k))
+        return replace(concept, k=int(self.k)).with_state(projection=projection)
 
     def _fit(self, vectors: Floats, labels: Ints) -> Floats:
         projection = np.linalg.svd(vectors, full_matrices=False)[2][:_MOST_DIMENSIONS]
         for _ in range(_ROUNDS if len(vectors) > 1 else 0):
             mapped = vectors @ projection.T
-            targets, suspects = (
+            targets, impostors = (
                 _targets(mapped, labels, self.k),
-                _nearest_others(mapped, _SUSPECTS)[0],
+                _nearest_others(mapped, _IMPOSTORS)[0],
             )
-            problem = vectors, targets, suspects, labels[suspects] != labels[:, None], self.push
+            problem = vectors, targets, impostors, labels[impostors] != labels[:, None], self.push
             found = minimize(loss, projection.ravel(), problem, "L-BFGS-B", True, options=_STEPS)
             projection = found.x.reshape(projection.shape)
         return np.ascontiguousarray(projection)
@@ -91,13 +103,13 @@ def _targets(vectors: Floats, labels: Ints, k: int) -> Ints:
 
 
 def loss(
-    flat: Floats, vectors: Floats, targets: Ints, suspects: Ints, is_other: Flags, push: float
+    flat: Floats, vectors: Floats, targets: Ints, impostors: Ints, is_other: Flags, push: float
 ) -> tuple[float, Floats]:
     """The mean loss per row under the map `flat`, and its gradient."""
     count, k = targets.shape
     mapped = vectors @ flat.reshape(-1, vectors.shape[1]).T
-    rows = np.broadcast_to(np.arange(count)[:, None], (count, k + suspects.shape[1]))
-    partners = np.hstack([targets, suspects])
+    rows = np.broadcast_to(np.arange(count)[:, None], (count, k + impostors.shape[1]))
+    partners = np.hstack([targets, impostors])
     counts = np.hstack([targets != rows[:, :k], is_other])
     gaps = mapped[rows[counts]] - mapped[partners[counts]]
     distance = np.zeros(counts.shape)

@@ -1,6 +1,7 @@
 """Variable-kernel similarity metric learning."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -18,11 +19,12 @@ from ibl_core.learners.base import (
 from ibl_core.metric import Metric, squared_differences
 from ibl_core.search.index import Index
 from ibl_core.search.voting import tallies
+from ibl_core.state import Declared
 from ibl_core.threads import team
 
 NEIGHBOURS = 10
 _ROUNDS = 10
-_STEADINESS = 0.25
+_PENALTY = 0.25
 """Lowe's penalty of 1, for weights that multiply squared differences and not differences."""
 _MOST_VALIDATION_ROWS = 5000
 _MOST_TERMS = 10_000_000
@@ -39,7 +41,7 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
     1
     """
 
-    _parts = ("kernel_width",)
+    _state: ClassVar = {"kernel_width": Declared(low=1e-30)}
 
     @property
     def weights_(self) -> Floats:
@@ -49,16 +51,15 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         concept = concept.having_seen(rows).holding(rows)
         if len(rows) == 1:
-            return replace(concept, kernel_width=1.0)
+            return concept.with_state(kernel_width=1.0)
         with team():  # One BLAS thread, so that the optimiser takes one path on any count.
             metric, width = _fit(concept.metric, rows, np.random.default_rng(concept.seed))
-        return replace(concept, metric=metric, kernel_width=width)
+        return replace(concept, metric=metric).with_state(kernel_width=width)
 
     def _probabilities(self, queries: Floats) -> Floats:
         concept = self.concept_
-        assert concept.kernel_width is not None
         rows, distances = concept.nearest(queries, NEIGHBOURS)
-        shares = _all_shares(distances, concept.kernel_width)
+        shares = _all_shares(distances, concept.state["kernel_width"])
         return tallies(concept.predictors.labels[rows], shares, len(concept.classes))
 
 
@@ -66,8 +67,8 @@ def _fit(metric: Metric, rows: Instances, rng: np.random.Generator) -> tuple[Met
     values, labels = rows.values, rows.labels
     count = min(len(rows), _MOST_VALIDATION_ROWS, _MOST_TERMS // (NEIGHBOURS * values.shape[1]) + 1)
     validation_rows = rng.choice(len(rows), count, replace=False)
-    strangers = rng.integers(len(rows), size=(count, 4))
-    spread = squared_differences(metric, values[validation_rows], values, strangers).mean(
+    partners = rng.integers(len(rows), size=(count, 4))
+    spread = squared_differences(metric, values[validation_rows], values, partners).mean(
         axis=(1, 2)
     )
     # The last entry is the kernel's width. Weights start at equal spread, as z-scores have it.
@@ -106,8 +107,8 @@ def loss(
     gradient = np.append(weight * np.tensordot(differences, by_distance, 2), by_log_width.sum())
 
     stray = logs - start
-    penalty = _STEADINESS * stray @ stray
-    return (error + penalty) / len(truth), (gradient + 2 * _STEADINESS * stray) / len(truth)
+    penalty = _PENALTY * stray @ stray
+    return (error + penalty) / len(truth), (gradient + 2 * _PENALTY * stray) / len(truth)
 
 
 @step

@@ -46,7 +46,6 @@ class _Queues(NamedTuple):
 
 
 def _one_pass(concept: Concept) -> Concept:
-    assert concept.kernel_width is not None
     rows, done = concept.stored, 0
     while done < len(rows) and len(rows) > NEIGHBOURS + 1:
         index = Index(rows.values, concept.metric)
@@ -58,7 +57,7 @@ def _one_pass(concept: Concept) -> Concept:
             np.empty(NEIGHBOURS),
             np.empty(NEIGHBOURS),
         )
-        reached = _drop_from(queues, done, concept.kernel_width)
+        reached = _drop_from(queues, done, concept.state["kernel_width"])
         done = int(queues.is_kept[:reached].sum())
         rows = rows.take(np.flatnonzero(queues.is_kept))
     return concept.holding(rows)

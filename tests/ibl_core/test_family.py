@@ -167,7 +167,7 @@ def test_vsm_editing_matches_a_plain_loop():
 
     def sure_class(row):
         squared = distances[row, neighbours(row)]
-        width = model.concept_.kernel_width * np.sqrt(squared[:5]).mean()
+        width = model.concept_.state["kernel_width"] * np.sqrt(squared[:5]).mean()
         share = np.average(y[neighbours(row)], weights=np.exp(-squared / (2 * width**2)))
         return True if share > 0.6 else False if share < 0.4 else None
 

@@ -85,7 +85,7 @@ class Provenance(BaseModel):
 class Description(_Section):
     """`columns` names each column that is no attribute, by its role.
 
-    `metric` and `state` hold the other fields of `Metric` and `Concept`, under their own names.
+    `metric` has the other fields of `Metric`; `state` those of `Concept`, and the learner's own.
     """
 
     format: int

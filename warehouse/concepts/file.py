@@ -1,7 +1,6 @@
 """Writing and reading a concept file. No code in a file is ever run.
 
-A field that is added to `Concept` or `Metric` is saved under its name if it holds a scalar or an
-array, and one that is added to `Instances` becomes a column. Its checks go in `validation`.
+A learner's state is saved under the names that it declares, so a new learner needs nothing here.
 """
 
 import hashlib
@@ -37,11 +36,8 @@ from .stripping import stripped
 
 _RECORDS = [f.name for f in fields(Instances) if f.name not in ("values", "labels")]
 _METRIC = [f for f in Metric._fields if f not in ("nominal", "low", "high", "scale", "weight")]
-_STATE = {
-    f.name: f.default
-    for f in fields(Concept)
-    if f.name not in ("schema", "classes", "class_counts", "metric", "stored", "retained")
-}
+_SHARED_STATE = {"seed": 0, "k": 1}
+"""Fields of every concept that a file lists with the learner's state, and their defaults."""
 
 
 def write(saved: SavedConcept, path: Path) -> str:
@@ -75,7 +71,8 @@ def read(path: Path) -> SavedConcept:
         raise described.newer(
             path, f"needs version {about.learner_version} of the learner {about.learner!r}"
         )
-    if unknown := [*(about.state.keys() - _STATE), *(about.metric.keys() - _METRIC)]:
+    known = {*_SHARED_STATE, *entry.load()._state}
+    if unknown := [*(about.state.keys() - known), *(about.metric.keys() - _METRIC)]:
         raise described.newer(path, f"has {unknown[0]!r}, which this iblearn does not know")
     if about.reading:
         require_known_format(about.reading.format, f"The reading in {path}")
@@ -86,18 +83,19 @@ def read(path: Path) -> SavedConcept:
         if entry.task == "regression":
             validation.require_numbers(concept.classes)
         validation.require_matching(about, concept)
+        learner = entry.load().from_concept(concept, **params)
         has_ids = _column(table, about, ROW_ID).null_count < len(table)
         row_ids = _filled(table, about, ROW_ID, pa.int64()) if has_ids else None
     except (ValueError, TypeError, KeyError, OverflowError, OSError, pa.ArrowException) as error:
         cause = f"it lacks {error}" if type(error) is KeyError else str(error).partition("\n")[0]
         raise described.damaged(path, cause) from error
-    learner = entry.load().from_concept(concept, **params)
     return SavedConcept(learner, about.columns["target"], row_ids, about.reading, about.provenance)
 
 
 def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
     concept, metric = saved.concept, saved.concept.metric
     ranges = zip(metric.low.tolist(), metric.high.tolist(), strict=True)
+    shared = {name: getattr(concept, name) for name in _SHARED_STATE}
     return Description(
         format=described.FORMAT,
         written_by=f"iblearn {version('iblearn')}",
@@ -120,21 +118,20 @@ def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
         named=concept.schema.named,
         classes=pack_array(concept.classes),
         class_counts=concept.class_counts.tolist(),
-        metric=_packed(metric, {name: Metric._field_defaults.get(name) for name in _METRIC}),
-        state=_packed(concept, _STATE),
+        metric=_packed({name: getattr(metric, name) for name in _METRIC}, Metric._field_defaults),
+        state=_packed(shared | dict(concept.state), _SHARED_STATE),
         reading=saved.reading,
         provenance=saved.provenance,
     )
 
 
-def _packed(owner: object, defaults: Mapping[str, Any]) -> dict[str, Any]:
+def _packed(named: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """Fields at their defaults are left out, so that a file needs only the features it uses."""
     packed: dict[str, Any] = {}
-    for name, default in defaults.items():
-        value = getattr(owner, name)
+    for name, value in named.items():
         if isinstance(value, np.ndarray):
             packed[name] = pack_array(value)
-        elif value != default:
+        elif value != defaults.get(name):
             packed[name] = value.item() if isinstance(value, np.generic) else value
     return packed
 
@@ -176,6 +173,8 @@ def _concept(table: pa.Table, about: Description) -> Concept:
     weights = np.array([attribute.weight for attribute in about.attributes], float)
     rest = _unpacked(about.metric)
     validation.require(type(rest["farthest"]) is bool, "`farthest` is neither true nor false")
+    state = _unpacked(about.state)
+    shared = {name: state.pop(name, default) for name, default in _SHARED_STATE.items()}
     return Concept(
         schema=schema,
         classes=classes,
@@ -183,7 +182,8 @@ def _concept(table: pa.Table, about: Description) -> Concept:
         metric=Metric.of(schema.nominal, ranges[:, 0], ranges[:, 1], weights, **rest),
         stored=Instances(values, labels.to_numpy().astype(np.int64), **records),
         retained=_filled(table, about, "retained", pa.bool_()),
-        **_unpacked(about.state),
+        state=state,
+        **shared,
     )
 
 

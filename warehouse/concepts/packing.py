@@ -13,6 +13,8 @@ from ibl_core.errors import InputError
 
 from .description import Values
 
+_MOST_FLOATS_AS_TEXT = 64
+
 
 def as_column(scalars: Sequence[Any]) -> pa.Array:
     """The scalars in the Arrow type that holds them exactly."""
@@ -30,7 +32,11 @@ def as_column(scalars: Sequence[Any]) -> pa.Array:
 def pack(scalars: Sequence[Any]) -> Values:
     if all(map(_is_json, scalars)):
         return Values(values=list(scalars))
-    table = pa.table({"values": as_column(scalars)})
+    return _as_stream(as_column(scalars))
+
+
+def _as_stream(column: pa.Array) -> Values:
+    table = pa.table({"values": column})
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -49,7 +55,10 @@ def pack_array(array: NDArray[Any]) -> Values:
     kind = array.dtype.kind
     flat = array.astype(np.int64).ravel() if kind in "Mm" else array.ravel()
     dtype = kind if kind in "USO" else array.dtype.str[1:]
-    return pack(flat.tolist()).model_copy(update={"dtype": dtype, "shape": list(array.shape)})
+    # A float's digits take twice the room of its bytes, and NaN has none in JSON.
+    is_binary = kind == "f" and (flat.size > _MOST_FLOATS_AS_TEXT or np.isnan(flat).any())
+    packed = _as_stream(pa.array(flat)) if is_binary else pack(flat.tolist())
+    return packed.model_copy(update={"dtype": dtype, "shape": list(array.shape)})
 
 
 def unpack_array(packed: Values) -> NDArray[Any]:

@@ -1,6 +1,7 @@
-"""What must hold of a concept from a file, since compiled code checks no bounds."""
+"""What must hold of a concept from a file, since compiled code checks no bounds.
 
-from typing import Any
+A learner checks its own state, in `from_concept`.
+"""
 
 import numpy as np
 
@@ -49,8 +50,9 @@ def require_valid(concept: Concept) -> None:
     )
     require(type(concept.seed) is int and concept.seed >= 0, "its seed is not a whole number")
     require(type(concept.k) is int and 0 < concept.k < _MOST_ROWS, "its k is not a count")
+    power = concept.metric.power
+    require(type(power) is int and 0 <= power <= 2, "its power is not 0, 1 or 2")
     _require_within_ranges(concept)
-    _require_fitting_parts(concept)
 
 
 def require_matching(about: Description, concept: Concept) -> None:
@@ -68,26 +70,6 @@ def require_matching(about: Description, concept: Concept) -> None:
             read_as != "ignored" and attribute.kind in (read_as, "undecided"),
             f"its reading does not fit {attribute.name!r}",
         )
-
-
-def _require_fitting_parts(concept: Concept) -> None:
-    power, width = concept.metric.power, concept.kernel_width
-    require(type(power) is int and 0 <= power <= 2, "its power is not 0, 1 or 2")
-    require(width is None or (type(width) is float and 0 < width < 1e30), "its kernel has no width")
-    classes = len(concept.classes)
-    if concept.class_weights is not None:
-        _require_matrix(concept.class_weights, float, classes, len(concept.schema), "class_weights")
-        require((concept.class_weights >= 0).all(), "a class has a negative weight")
-    if concept.class_rows is not None:
-        _require_matrix(concept.class_rows, bool, classes, len(concept.stored), "class_rows")
-    if concept.projection is not None:
-        rows, columns = len(concept.projection) or 1, len(concept.flattening.attribute)
-        _require_matrix(concept.projection, float, rows, columns, "projection")
-
-
-def _require_matrix(matrix: Any, dtype: type, rows: int, columns: int, name: str) -> None:
-    fits = isinstance(matrix, np.ndarray) and matrix.dtype == dtype and np.isfinite(matrix).all()
-    require(fits and np.shape(matrix) == (rows, columns), f"`{name}` does not fit the rest")
 
 
 def _require_within_ranges(concept: Concept) -> None:

@@ -132,7 +132,7 @@ def _count_acceptable(tests: Tests, ledger: Ledger, cell: int) -> None:
     if ledger.filled[cell]:
         of_class = float(ledger.class_counts[ledger.cells.label[cell]])
         bar = accept_above(tests, of_class, float(ledger.totals[SEEN]))
-        slots = _seats(ledger, cell)
+        slots = _slots(ledger, cell)
         hits, attempts = ledger.hits[slots], ledger.attempts[slots]
         for at in range(len(hits)):
             count += is_acceptable(tests, hits[at], attempts[at], bar)
@@ -172,7 +172,7 @@ def _record_attempt(tests: Tests, pool: Pool, ledger: Ledger, point: int, label:
             continue
         own = cells.label[cell]
         bar = drop_below(tests, float(ledger.class_counts[own]), float(ledger.totals[SEEN]))
-        slots = _seats(ledger, cell)
+        slots = _slots(ledger, cell)
         hits, attempts = ledger.hits[slots], ledger.attempts[slots]
         hit, poor = 1.0 * (own == label), 0
         for at in range(len(hits)):
@@ -192,7 +192,7 @@ def _record_attempt(tests: Tests, pool: Pool, ledger: Ledger, point: int, label:
 def _drop_poor(tests: Tests, pool: Pool, ledger: Ledger, cell: int, bar: float, poor: int) -> None:
     """Most that are dropped are young, so look for them from the young end."""
     row, hits, attempts = ledger.cells.row, ledger.hits, ledger.attempts
-    kept = stop = _seats(ledger, cell).stop
+    kept = stop = _slots(ledger, cell).stop
     ledger.filled[cell] -= poor
     ledger.totals[STORED] -= poor
     while poor:
@@ -206,7 +206,7 @@ def _drop_poor(tests: Tests, pool: Pool, ledger: Ledger, cell: int, bar: float, 
 
 
 @step
-def _seats(ledger: Ledger, cell: int) -> slice:
+def _slots(ledger: Ledger, cell: int) -> slice:
     start = ledger.cells.start[cell]
     return slice(start, start + ledger.filled[cell])
 
@@ -235,7 +235,7 @@ def _store(rule: Rule, layout: Layout, pool: Pool, ledger: Ledger, row: int) -> 
     cell = ledger.cells.of_point[point]
     while ledger.cells.label[cell] != pool.labels[row]:
         cell += 1
-    slot = _seats(ledger, cell).stop
+    slot = _slots(ledger, cell).stop
     ledger.cells.row[slot] = row
     ledger.hits[slot] = ledger.attempts[slot] = rule.tests.wald
     ledger.filled[cell] += 1

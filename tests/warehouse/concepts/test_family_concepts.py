@@ -1,13 +1,16 @@
 """Every learner that keeps rows or prototypes survives a concept file."""
 
-from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from ibl_core import IB4, LMNN, VSM, KNNClassifier
 from ibl_core.errors import InputError
-from ibl_core.registry import LEARNERS, build
+from ibl_core.learners.base import ConceptClassifier
+from ibl_core.registry import LEARNERS, Entry, build
+from ibl_core.state import Declared
 from iblearn.warehouse import concepts
 from tests.awkward import awkward_table
 
@@ -41,14 +44,47 @@ def test_it_predicts_as_before_or_is_refused_for_keeping_nothing(name, params, s
         (LMNN, {"projection": np.ones((2, 9))}),
         (LMNN, {"projection": 3}),
         (VSM, {"kernel_width": -1.0}),
-        (KNNClassifier, {"kernel_width": "wide"}),
+        (VSM, {"kernel_width": "wide"}),
+        (KNNClassifier, {"kernel_width": 1.0}),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(learner, change, tmp_path):
     X = np.random.default_rng(0).random((60, 3))
     model = learner().fit(X, X[:, 0] > 0.5)
-    model.concept_ = replace(model.concept_, **change)
+    model.concept_ = model.concept_.with_state(**change)
     concepts.save(model, tmp_path / "concept.parquet")
 
-    with pytest.raises(InputError, match=r"damaged|without `class_rows`"):
+    with pytest.raises(InputError, match=r"damaged|does not know"):
         concepts.load(tmp_path / "concept.parquet")
+
+
+class CategoryVectors(ConceptClassifier):
+    """Keeps the first two rows, and places a row at the sum of its categories' numbers."""
+
+    _state: ClassVar = {"vectors": Declared(("category", 1))}
+
+    @staticmethod
+    def _embed(concept, values):
+        places = (values + concept.schema.category_starts[:-1]).astype(int)
+        return (concept.state["vectors"][places] * (values >= 0)[..., None]).sum(axis=1)
+
+    def _learn(self, concept, rows):
+        vectors = np.array([[1.0], [9], [0], [7], [0], [0], [-4]])
+        return concept.having_seen(rows).holding(rows.take([0, 1])).with_state(vectors=vectors)
+
+
+def test_state_by_category_follows_the_categories_that_a_file_keeps(tmp_path, monkeypatch):
+    monkeypatch.setattr(CategoryVectors, "__module__", "ibl_core.own")
+    monkeypatch.setitem(LEARNERS, "own", Entry("own", "own.CategoryVectors", ""))
+    monkeypatch.setattr(Entry, "load", lambda _: CategoryVectors)
+    X = [["ant", "up"], ["bee", "up"], ["secret", "hidden"], ["cow", "down"]]
+    model = CategoryVectors().fit(X, [0, 1, 0, 1])
+
+    concepts.save(model, tmp_path / "concept.parquet")
+
+    loaded = concepts.load(tmp_path / "concept.parquet")
+    assert loaded.concept_.state["vectors"].ravel().tolist() == [1, 9, 7, 0, -4]
+    assert loaded.kneighbors(X)[0].ravel().tolist() == pytest.approx([0, 0, 1, 2])
+    description = str(pq.read_metadata(tmp_path / "concept.parquet").metadata)
+    assert "cow" in description
+    assert "secret" not in description
