@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo test lint coverage bench setup
+.PHONY: demo quick test lint coverage bench setup
 
 demo: $(UV)
 	$(UV) sync --inexact --no-dev --python .tools/bin/python
@@ -11,6 +11,9 @@ demo: $(UV)
 
 test: setup
 	$(BIN)/pytest -n 2
+
+quick: setup
+	$(BIN)/pytest -n 2 -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check

@@ -9,8 +9,9 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import Race, run
 from iblearn.flows.experiments.spec import DatasetSpec, Experiment, Generated
+from iblearn.flows.orchestration.pool import Direct
 from iblearn.flows.run import execute
-from iblearn.warehouse.results import recording, views
+from iblearn.warehouse.results import recording, schemas, views
 from iblearn.warehouse.workspace import Workspace
 
 RUNS, TRIALS_EACH = 1000, 100
@@ -20,7 +21,7 @@ def fill(workspace):
     """One real run, and copies of it as if its data had changed every night."""
     led = DatasetSpec(generate=Generated(domain="led", rows=300))
     learners = ["ib2", "ib3"]
-    execute(Experiment(name="led", datasets=[led], learners=learners, trials=50), workspace)
+    execute(Experiment(name="led", datasets=[led], learners=learners, trials=50), workspace, Direct())
     real = pq.read_table(sorted(workspace.results.glob("trials/*.parquet"))).to_pylist()
     for night in range(1, RUNS):
         copies = [
@@ -29,7 +30,7 @@ def fill(workspace):
         ]
         copy = recording.Run(workspace, "led", "{}")
         copy.recorded = set  # Each would read all earlier runs, and no copy is among them.
-        copy.add(pa.Table.from_pylist(copies, schema=recording.TRIALS))
+        copy.add(pa.Table.from_pylist(copies, schema=schemas.TRIALS))
         copy.commit()
 
 

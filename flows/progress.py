@@ -1,24 +1,50 @@
-"""The progress bar. It shows on a terminal only, and leaves nothing behind."""
+"""How a job tells its caller what it is doing: through a callback, or not at all."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from threading import Lock
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` of `total` of what `text` names. Without a total, `text` is a message."""
+
+    text: str
+    done: int = 0
+    total: int | None = None
+
+
+Callback = Callable[[Progress], object]
+_callback: ContextVar[Callback | None] = ContextVar("progress", default=None)
 
 
 @contextmanager
-def progress_bar(unit: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Show a bar for the length of the block. Call what it yields with each amount done."""
-    with Progress(
-        BarColumn(),
-        MofNCompleteColumn(),
-        unit,
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        disable=not sys.stderr.isatty(),
-    ) as bar:
-        task = bar.add_task(unit, total=total)
-        yield lambda done: bar.advance(task, done)
+def reporting_to(callback: Callback | None) -> Iterator[None]:
+    """Send the block's progress to the callback."""
+    outer = _callback.set(callback)
+    try:
+        yield
+    finally:
+        _callback.reset(outer)
+
+
+def announce(message: str) -> None:
+    if callback := _callback.get():
+        callback(Progress(message))
+
+
+def counter(unit: str, total: int) -> Callable[[int], None]:
+    """Start counting. Call the result, from any thread, with each amount done."""
+    callback, lock, done = _callback.get(), Lock(), 0
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        with lock:
+            done += amount
+            if callback and total:
+                callback(Progress(unit, done, total))
+
+    advance(0)
+    return advance

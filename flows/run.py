@@ -1,56 +1,47 @@
 """An experiment from start to end: ingest, plan, run what is not yet recorded, summarise.
 
-Nothing here knows Prefect. The flow runs `execute` with a `Steps` that makes each step a task.
+Nothing here knows where the work is done. `orchestration` supplies that, as `Steps`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import pyarrow as pa
 
 from ibl_core.errors import InputError
 
 from ..warehouse.results import analyses, recording, views
 from ..warehouse.workspace import Workspace
-from .concepts import update as updating
-from .concepts.condense.renewing import Renewed, renew, require_out_writable
-from .concepts.update import Updated
-from .experiments import datasets as sources
-from .experiments.batches import Batch, BatchResult, Compute, batches_of, reason
-from .experiments.datasets import PreparedDataset
+from .concepts.condense import Condensed, condense
+from .concepts.update import Updated, update
+from .experiments.batches import Batch, Collect, reason, record
+from .experiments.datasets import PreparedDataset, prepare
 from .experiments.downloads import UnavailableError
 from .experiments.plan import Plan, left_idle, plan_of, settings
-from .experiments.spec import ConceptSpec, CondenseSpec, DatasetSpec, Experiment, Published
+from .experiments.spec import CondenseSpec, Experiment, Published
 from .experiments.studies import Alteration
 from .experiments.trials import Trial
-from .orchestration import pool
-from .progress import progress_bar
+from .outputs import require_writable
 
+T = TypeVar("T")
 _KEYS = [key for key in analyses.SETTING if key != "dataset"]
 _HOW_TO_SUPPLY = "Put the files in one folder, set IBL_DATA_DIR to it, and run again."
 
 
 @dataclass(frozen=True)
-class SummaryRow:
-    """One learner's result on one data set: a row as in the `summary` view."""
-
-    summary: dict[str, Any]
-    published: Published | None
-
-
-@dataclass(frozen=True)
 class Outcome:
-    """What a run found. `cells` cover all of its trials, whichever run recorded them."""
+    """What a run found. `summary` covers all of its trials, whichever run recorded them.
+
+    It has the columns of the `summary` view, and `published` has others' figures for its rows.
+    """
 
     data: list[PreparedDataset]
-    cells: list[SummaryRow]
+    summary: pa.Table
+    published: list[Published | None]
     computed: int
-    updates: tuple[Updated | Renewed, ...] = ()
-
-    def __str__(self) -> str:
-        recorded = sum(cell.summary["trials"] for cell in self.cells) - self.computed
-        ran = f"Ran {self.computed:,} trials; {recorded:,} were recorded already."
-        lines = [line for update in self.updates for line in (*update.notes, str(update))]
-        return "\n".join([*lines, ran] if self.data else lines)
+    concepts: list[Updated | Condensed]
 
 
 class IncompleteError(InputError):
@@ -61,48 +52,23 @@ class IncompleteError(InputError):
         self.outcome = outcome
 
 
-class Steps:
-    """How the working steps are carried out. These are plain calls, on this machine's cores."""
+class Steps(Protocol):
+    """How the working steps are carried out."""
 
-    def ingest(
-        self,
-        spec: DatasetSpec,
-        experiment: Experiment,
-        workspace: Workspace,
-        taken: Mapping[str, str],
-    ) -> PreparedDataset:
-        """Store one data set. `taken` has the version of each name that is in use already."""
-        return sources.ingest(spec, experiment, workspace, taken)
+    def call(self, kind: str, label: str, work: Callable[[], T]) -> T:
+        """Do one step on one data set or concept."""
 
-    def update(self, spec: ConceptSpec, workspace: Workspace, run_id: str) -> Updated:
-        """Continue one concept."""
-        return updating.update(spec, workspace, run_id)
-
-    def condense(self, spec: CondenseSpec, workspace: Workspace, seed: int) -> Renewed:
-        """Condense one data set."""
-        return renew(spec, workspace, seed)
-
-    def batch(self, batch: Batch, compute: Compute) -> BatchResult:
-        """Have one batch computed."""
-        return compute(batch)
-
-    def trials(self, batches: list[Batch], collect: Callable[[BatchResult], None]) -> None:
+    def share_out(self, batches: list[Batch], collect: Collect) -> None:
         """Have every batch computed and collected, in any order and from any thread."""
-        pool.share_out(batches, self.batch, collect)
 
 
 def execute(
-    experiment: Experiment,
-    workspace: Workspace,
-    steps: Steps | None = None,
-    unattended: bool = False,
+    experiment: Experiment, workspace: Workspace, steps: Steps, unattended: bool = False
 ) -> Outcome:
     """Run all of an experiment that can be run, and then raise what could not.
 
     If nothing can be run the workspace is left alone, unless nobody is there to see the error.
     """
-    steps = steps or Steps()
-    workspace.check_format()
     name, as_json = experiment.name, experiment.model_dump_json()
     try:
         learners = settings(experiment)
@@ -119,10 +85,10 @@ def execute(
     published = _published(plan)
 
     with recording.record_run(workspace, name, as_json, _as_recorded(published)) as run:
-        updates, not_updated = _update(experiment, run, steps)
-        computed, failed = _run_trials(plan, run, steps)
+        concepts, not_updated = _concept_jobs(experiment, run, steps)
+        computed, failed = record(run, plan, steps.share_out)
         failures += not_updated + failed
-        outcome = Outcome(data, _cells(workspace, plan, published), computed, tuple(updates))
+        outcome = Outcome(data, *_summary(workspace, plan, published), computed, concepts)
         if failures:
             raise IncompleteError(_listed(failures), outcome)
     return outcome
@@ -136,7 +102,8 @@ def _ingest(
     for spec in experiment.datasets:
         taken = {prepared.dataset.name: prepared.dataset.version for prepared in data}
         try:
-            data.append(steps.ingest(spec, experiment, workspace, taken))
+            work = partial(prepare, spec, experiment, workspace, taken)
+            data.append(steps.call("ingest", spec.label, work))
         except UnavailableError as error:
             failures.append(str(error))
             advice = [_HOW_TO_SUPPLY]
@@ -146,39 +113,24 @@ def _ingest(
     return data, failures + advice
 
 
-def _update(
+def _concept_jobs(
     experiment: Experiment, run: recording.Run, steps: Steps
-) -> tuple[list[Updated | Renewed], list[str]]:
-    updates: list[Updated | Renewed] = []
-    failures = []
+) -> tuple[list[Updated | Condensed], list[str]]:
+    done: list[Updated | Condensed] = []
+    workspace, failures = run.workspace, []
     for spec in experiment.concept_jobs:
+        label = spec.name or spec.label
         try:
             if isinstance(spec, CondenseSpec):
-                require_out_writable(spec, experiment, run.workspace)
-                updates.append(steps.condense(spec, run.workspace, experiment.seed))
+                if spec.out:
+                    require_writable(spec.out, workspace, experiment.references)
+                work = partial(condense, spec, workspace, experiment.seed, steps.share_out, run)
+                done.append(steps.call("condense", label, work))
             else:
-                updates.append(steps.update(spec, run.workspace, run.id))
+                done.append(steps.call("update", label, partial(update, spec, workspace, run.id)))
         except Exception as error:
-            failures.append(f"concept {spec.name}: {reason(error)}")
-    return updates, failures
-
-
-def _run_trials(plan: Plan, run: recording.Run, steps: Steps) -> tuple[int, list[str]]:
-    """The number of trials computed, and why others were not."""
-    batches = list(batches_of(run.workspace, plan, run.recorded()))
-    computed: list[int] = []
-    failures: dict[str, str] = {}
-    with progress_bar("trials", sum(len(batch.trials) for batch in batches)) as advance:
-
-        def collect(done: BatchResult) -> None:
-            run.add(done.rows)
-            computed.append(len(done.rows))
-            failures.update(done.failures)
-            advance(done.attempted)
-
-        steps.trials(batches, collect)
-    run.commit()
-    return sum(computed), [f"{what}: {why}" for what, why in sorted(failures.items())]
+            failures.append(f"concept {label}: {reason(error)}")
+    return done, failures
 
 
 def _setting(trial: Trial) -> tuple[Any, ...]:
@@ -188,10 +140,10 @@ def _setting(trial: Trial) -> tuple[Any, ...]:
 def _published(plan: Plan) -> dict[Trial, Published]:
     """The published figures, under a trial of each setting that they stand beside."""
     return {
-        trial: prepared.spec.published[trial.learner]
+        trial: prepared.published[trial.learner]
         for prepared, trials in plan
         for trial in trials
-        if trial.repetition == 0 and trial.learner in prepared.spec.published
+        if trial.repetition == 0 and trial.learner in prepared.published
         if trial.alteration == Alteration() and trial.train_size is None
     }
 
@@ -208,15 +160,16 @@ def _as_recorded(published: dict[Trial, Published]) -> recording.Published:
     ]
 
 
-def _cells(workspace: Workspace, plan: Plan, published: dict[Trial, Published]) -> list[SummaryRow]:
+def _summary(
+    workspace: Workspace, plan: Plan, published: dict[Trial, Published]
+) -> tuple[pa.Table, list[Published | None]]:
     """The summary of the planned trials, in the experiment's order, with curves last."""
     planned = [t for _, trials in plan for t in sorted(trials, key=lambda t: bool(t.train_size))]
     found = views.summary_of(workspace, [trial.id for trial in planned])
-    rows = {tuple(row[key] for key in _KEYS): row for row in found}
-    firsts = {_setting(trial): trial for trial in planned if trial.repetition == 0}
-    return [
-        SummaryRow(rows[key], published.get(trial)) for key, trial in firsts.items() if key in rows
-    ]
+    places = {tuple(row.values()): at for at, row in enumerate(found.select(_KEYS).to_pylist())}
+    firsts = {_setting(t): t for t in planned if t.repetition == 0 and _setting(t) in places}
+    order = pa.array([places[key] for key in firsts], pa.int64())
+    return found.take(order), [published.get(trial) for trial in firsts.values()]
 
 
 def _listed(failures: list[str]) -> str:

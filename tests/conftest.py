@@ -20,6 +20,12 @@ from iblearn.cli import main
 from iblearn.warehouse.workspace import Workspace
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"processes", "shared_data", "uv"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """No test sees the developer's Prefect server, workspace or downloads."""

@@ -1,40 +1,30 @@
-"""Which files a command may write: none of a workspace's, and no source of what it uses."""
+"""Files for users: written whole or not at all, never over a workspace's own, and CSV guarded."""
 
+import gzip
 import os
-import re
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from io import BufferedIOBase
 from pathlib import Path
+from typing import BinaryIO
 
+import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
 
-from . import datasets
-from .datasets import source_files
-from .reading import files
-from .workspace import Workspace
+from .reading.formulas import guard
+from .workspace import OWNED, Workspace, publish
 
+Batches = Iterable[pa.RecordBatch | pa.Table]
 _OTHER_FORMATS = (".xlsx", ".xls", ".json", ".arff", ".toml")
-_OWNED = (
-    "concepts",
-    "dataset-names",
-    "datasets",
-    "results",
-    "results.duckdb",
-    "results.duckdb.wal",
-    source_files.FOLDER,
-)
 
 
-def require_writable(
-    path: Path, workspace: Workspace | None = None, using: Iterable[str | Path] = ()
-) -> None:
-    """Refuse an output that cannot be written, or must not be. Call it before any long work.
-
-    `using` is what the job reads: files, globs, names of data sets and concepts, and trials' IDs.
-    """
-    if problem := _unusable(path) or _owned(path, workspace) or _in_use(path, workspace, using):
+def require_unowned(path: Path, workspace: Workspace | None = None) -> None:
+    """Refuse an output that cannot be written, or that is a file of any workspace."""
+    if problem := _unusable(path) or _owned(path, workspace):
         raise InputError(f"Cannot write {path}: {problem}.")
 
 
@@ -54,81 +44,101 @@ def _unusable(path: Path) -> str | None:
 
 
 def _owned(path: Path, workspace: Workspace | None) -> str | None:
-    """Of any workspace. Users may keep files of their own beside a workspace's."""
     real = _real(path)
     around = map(Workspace, (*real.parents, *path.absolute().parents))
     owners = [found for found in around if os.path.exists(found.format_file)]  # noqa: PTH110
     for owner in [workspace, *owners] if workspace else owners:
-        for name in _OWNED:
-            if any(_same(owner.root / name, place) for place in (real, *real.parents)):
+        for name in OWNED:
+            if any(is_same(owner.root / name, place) for place in (real, *real.parents)):
                 part = "holds the views of" if name == owner.database.name else "belongs to"
                 return f"it {part} the workspace {owner.root}. Choose another name"
     return None
-
-
-def _in_use(path: Path, workspace: Workspace | None, using: Iterable[str | Path]) -> str | None:
-    if not path.is_file():
-        return None
-    references = list(map(str, using))
-    if any(_same(file, path) for given in references for file in files.matching(given)):
-        return "it is the input. Choose another name"
-    if workspace is None or not references:
-        return None
-    names, hashes = _lineage(workspace, references)
-    folders = (found.parent for found in workspace.root.glob("datasets/[0-9a-f]*/dataset.parquet"))
-    used = [dataset for dataset in map(datasets.load, folders) if dataset.name in names]
-    hashes |= {dataset.content_hash: dataset.name for dataset in used}
-    name = next((d.name for d in used if source_files.is_source(workspace, d, path)), None)
-    if hashes and name is None:
-        name = hashes.get(files.content_hash([files.File.at(path, path.name)]))
-    return name and f"it is a source of the data set {name}. Choose another name"
-
-
-def _lineage(workspace: Workspace, references: list[str]) -> tuple[set[str], dict[str, str]]:
-    """The data sets behind the references, with their test sets, and the hashes that concepts give.
-
-    A concept may be learned from another, so each name that is found is followed in turn.
-    """
-    from .concepts.description import Description
-    from .results import views
-
-    names: set[str] = set()
-    hashes: dict[str, str] = {}
-    waiting = list(references)
-    while waiting:
-        if (name := waiting.pop()) in names:
-            continue
-        names.add(name)
-        given = [file for file in files.matching(name) if file.is_file()]
-        names.update(files.File.at(file, file.name).stem for file in given)
-        for concept in _concept_files(workspace, name, given):
-            with pq.ParquetFile(concept) as file:
-                origin = Description.from_metadata(file.metadata.metadata, concept).provenance
-            waiting += [s.dataset for s in origin.history.sources] if origin.history else []
-            waiting += [origin.dataset] if origin.dataset else []
-            if origin.content_hash and origin.dataset:
-                hashes[origin.content_hash] = origin.dataset
-        if re.fullmatch("[0-9a-f]{24}", name):
-            with suppress(InputError):
-                waiting.append(views.trial(workspace, name)["dataset"])
-    return names | {f"{name}_test" for name in names}, hashes
-
-
-def _concept_files(workspace: Workspace, name: str, given: list[Path]) -> Iterator[Path]:
-    from .concepts import store
-    from .concepts.description import is_concept_file
-
-    yield from filter(is_concept_file, given)
-    if version := store.find(workspace, name):
-        yield from version.folder.parent.glob(f"*/{version.parquet.name}")
 
 
 def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _same(one: Path, other: Path) -> bool:
+def is_same(one: Path, other: Path) -> bool:
     try:
         return one.samefile(other)
     except OSError:
         return _real(one) == _real(other)
+
+
+def write_table(path: Path, schema: pa.Schema, batches: Batches) -> int:
+    """Write Parquet or CSV, as the name says, whole or not at all. Returns the number of rows."""
+    with whole_file(path) as staged:
+        return _write(staged, path, schema, batches)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Where to write, so that `path` gets all of it when the block ends, or stays as it was."""
+    require_unowned(path)
+    if path.exists() and not path.is_file():  # A pipe or device must not be renamed over.
+        yield path
+        return
+    final = Path(os.path.realpath(path))
+    # Scratch is claimed as in a workspace, so that what a killed writer left is known for dead.
+    beside = Workspace(final.parent)
+    with suppress(OSError):
+        beside.sweep()
+    with beside.staging() as scratch:
+        staged = scratch / final.name
+        yield staged
+        if final.exists():
+            _copy_permissions(final, staged)
+        publish(staged, final)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    status = old.stat()
+    for owner in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError):  # Only root may give a file away.
+            os.chown(new, *owner)
+    shutil.copymode(old, new)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def write_csv(
+    out: BinaryIO | BufferedIOBase, schema: pa.Schema, batches: Batches, delimiter: str = ","
+) -> int:
+    """Write a header and rows as UTF-8, with formulas guarded. Returns the number of rows."""
+    positions = [str(position) for position in range(len(schema))]
+
+    def write(frame: pl.DataFrame) -> None:
+        cells = pl.DataFrame([_as_cells(column) for column in frame])
+        out.write(cells.write_csv(include_header=False, separator=delimiter).encode())
+
+    write(pl.DataFrame([schema.names], schema=positions, orient="row"))
+    rows = 0
+    for batch in batches:
+        write(pl.DataFrame(batch.rename_columns(positions)))
+        rows += batch.num_rows
+    return rows
+
+
+def _write(path: Path, named: Path, schema: pa.Schema, batches: Batches) -> int:
+    suffixes = [suffix.lower() for suffix in named.suffixes]
+    if is_parquet(named):
+        rows = 0
+        with pq.ParquetWriter(path, schema) as writer:
+            for batch in batches:
+                writer.write(batch)
+                rows += batch.num_rows
+        return rows
+    with gzip.open(path, "wb") if suffixes[-1:] == [".gz"] else path.open("wb") as out:
+        return write_csv(out, schema, batches, "\t" if ".tsv" in suffixes else ",")
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        texts = [None if value is None else str(value) for value in column.to_list()]
+        column = pl.Series(column.name, texts, pl.String)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return guard(column.cast(pl.String))
+    return column

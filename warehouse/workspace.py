@@ -14,6 +14,9 @@ from ibl_core.errors import InputError
 from . import liveness
 
 FORMAT_VERSION = 1
+OWNED: tuple[str, ...] = ("concepts", "dataset-names", "dataset-sources", "datasets", "results")
+OWNED += ("results.duckdb", "results.duckdb.wal")
+"""What a workspace keeps in its folder. Users may keep files of their own beside these."""
 _SCRATCH = ".ibl-scratch-"
 
 

@@ -1,9 +1,11 @@
 """Streaming a file through a concept, a batch at a time."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,15 +21,21 @@ from ibl_core.evaluation.scores import Errors
 
 from ...warehouse.concepts.as_text import for_files
 from ...warehouse.concepts.columns import class_column
+from ...warehouse.concepts.description import is_concept_file
 from ...warehouse.concepts.saved import SavedConcept, free_name
+from ...warehouse.datasets import Dataset
 from ...warehouse.reading.decisions import ROW_ID
 from ...warehouse.reading.names import listing
 from ...warehouse.reading.options import ReadOptions
 from ...warehouse.reading.stream import Chunk, Stream, read_like
+from ...warehouse.workspace import Workspace
+from ..ingest import files_of, source_paths
+from ..references import DataSpec, stored
 
 PREDICTION = "prediction"
 REASON = "no_prediction_reason"
 NEIGHBOURS = 3
+_SETTLED = ("target", "numeric", "nominal", "ignore", "verbatim")
 
 
 @dataclass
@@ -75,7 +83,7 @@ class Predictions:
         if absent := self._stream.absent:
             notes.append(f"Absent, and taken as missing in every row: {listing(absent)}.")
         if unseen := [f"{name} ({rows:,})" for name, rows in self.tally.unseen.most_common()]:
-            notes.append(f"Rows with a category that training never met: {listing(unseen, 5)}.")
+            notes.append(f"Rows with a category that no stored row has: {listing(unseen, 5)}.")
         if self._saved.is_regression:  # A number that training never met is no surprise.
             self._stream.unknown_labels.clear()
         if rows := self.tally.unscored:
@@ -177,21 +185,41 @@ class Predictions:
 
 @contextmanager
 def predicting(
+    workspace: Workspace,
     saved: SavedConcept,
-    data: str | tuple[str, ...],
+    data: Sequence[DataSpec],
     options: ReadOptions,
     *,
     explain: bool = False,
     allow_absent: bool = False,
     typed: bool = False,
 ) -> Iterator[Predictions]:
-    """Open the files. Their columns come out as they are spelled or, if `typed`, as values."""
+    """Open the data. Their columns come out as they are spelled or, if `typed`, as values."""
+    if options.target == saved.target:
+        options = options.model_copy(update={"target": None})
+    if settled := [key for key in _SETTLED if getattr(options, key)]:
+        raise InputError(
+            f"`{settled[0]}` does not apply: the concept has settled its attributes, and its "
+            f"target is {saved.target!r}."
+        )
     as_read = for_files(saved)
     assert as_read.reading is not None
-    with read_like(data, as_read.reading, options) as stream:
+    with ExitStack() as stack:
+        paths = [path for spec in data for path in _paths(stack, workspace, spec)]
+        stream = stack.enter_context(read_like(paths, as_read.reading, options))
         if stream.absent and not allow_absent:
             raise InputError(
                 f"{stream.file} lacks columns that the concept uses: {listing(stream.absent)}. "
                 "Add them, or give `allow_absent` to take them as missing."
             )
         yield Predictions(saved, as_read, stream, explain, typed)
+
+
+def _paths(stack: ExitStack, workspace: Workspace, spec: DataSpec) -> list[Path]:
+    """Files and stored data sets are streamed from where they are."""
+    if spec.path and not any(map(is_concept_file, source_paths(spec))):
+        return spec.path
+    if spec.ingested and isinstance(found := stored(workspace, spec.ingested), Dataset):
+        return [found.parquet]
+    scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ibl-")))
+    return [file.path for file in files_of(workspace, spec, scratch)[0]]

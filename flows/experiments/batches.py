@@ -1,16 +1,17 @@
 """Batches of trials: the unit of work that a task, a core or a cluster's worker takes."""
 
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from ibl_core.errors import InputError
 
-from ...warehouse.results import recording
+from ...warehouse.results import recording, schemas
 from ...warehouse.workspace import Workspace
+from ..progress import counter
 from . import trials
-from .datasets import PreparedDataset
+from .plan import Plan
 from .trials import Trial
 
 # This much is about a second's work.
@@ -45,9 +46,7 @@ class Batch:
 
     def failed(self, error: Exception) -> "BatchResult":
         """The result when the batch as a whole could not be run."""
-        return BatchResult(
-            len(self.trials), recording.trial_table([]), {self.dataset: reason(error)}
-        )
+        return BatchResult(len(self.trials), schemas.trial_table([]), {self.dataset: reason(error)})
 
 
 @dataclass(frozen=True)
@@ -60,11 +59,33 @@ class BatchResult:
 
 
 Compute = Callable[[Batch], BatchResult]
+Collect = Callable[[BatchResult], None]
+ShareOut = Callable[[list[Batch], Collect], None]
+"""Has every batch computed and collected, in any order and from any thread."""
 
 
-def batches_of(
-    workspace: Workspace, plan: Iterable[tuple[PreparedDataset, list[Trial]]], recorded: Set[str]
-) -> Iterator[Batch]:
+def record(run: recording.Run, plan: Plan, share_out: ShareOut) -> tuple[int, list[str]]:
+    """Run and commit the planned trials that are not recorded.
+
+    Gives the number that were computed, and why others were not.
+    """
+    batches = list(_batches(run.workspace, plan, run.recorded()))
+    advance = counter("trials", sum(len(batch.trials) for batch in batches))
+    computed: list[int] = []
+    failures: dict[str, str] = {}
+
+    def collect(result: BatchResult) -> None:
+        run.add(result.rows)
+        computed.append(len(result.rows))
+        failures.update(result.failures)
+        advance(result.attempted)
+
+    share_out(batches, collect)
+    run.commit()
+    return sum(computed), [f"{what}: {why}" for what, why in sorted(failures.items())]
+
+
+def _batches(workspace: Workspace, plan: Plan, recorded: Set[str]) -> Iterator[Batch]:
     """The planned trials that are not recorded, each once."""
     taken: set[str] = set()
     for prepared, planned in plan:
@@ -72,9 +93,7 @@ def batches_of(
         taken.update(trial.id for trial in new)
         test_rows = prepared.test.rows if prepared.test else 0
         rows = prepared.protocol.rows_used(prepared.dataset.rows) + test_rows
-        width = len(prepared.dataset.used) + max(
-            alteration.irrelevant for alteration in prepared.study
-        )
+        width = len(prepared.dataset.used) + max(study.irrelevant for study in prepared.study)
         cells = (prepared.dataset.rows + test_rows) * width
         size = min(max(_BATCH_ROWS // rows, 1), _BATCH_TRIALS)
         for part in _parts(new, size):
@@ -101,17 +120,16 @@ def compute(batch: Batch) -> BatchResult:
     last: tuple[Trial, trials.Fitted] | None = None
     for trial in batch.trials:
         try:
-            if last and trial.extends(last[0]):
-                last = trial, trials.fit_further(batch.workspace, trial, last[1])
-            else:
-                last = None  # Or two large concepts would be in memory at once.
-                last = trial, trials.fit(batch.workspace, trial)
-            rows.append(trials.measure(*last))
+            earlier = last[1] if last and trial.extends(last[0]) else None
+            last = None  # Or two large concepts would be in memory at once.
+            earlier, row = trials.run(batch.workspace, trial, earlier)
+            last = trial, earlier
+            rows.append(row)
         except OSError:
             raise  # No fault of the learner's, and worth another try.
         except Exception as error:
             failures[f"{trial.learner} on {batch.dataset}"] = reason(error)
-    return BatchResult(len(batch.trials), recording.trial_table(rows), failures)
+    return BatchResult(len(batch.trials), schemas.trial_table(rows), failures)
 
 
 def reason(error: Exception) -> str:

@@ -4,29 +4,27 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import TARGET
 from ibl_core.evaluation.splits import GivenTest, Protocol, RandomSplits, StratifiedFolds
 from ibl_core.registry import LEARNERS
 
-from ...warehouse import datasets
-from ...warehouse.concepts import store
 from ...warehouse.datasets import Dataset
-from ...warehouse.datasets.ingest import Sources, Staged, stage
+from ...warehouse.datasets.ingest import Staged
 from ...warehouse.datasets.labelled_rows import LabelledRows
-from ...warehouse.reading.decisions import ROW_ID
 from ...warehouse.reading.options import ReadOptions
 from ...warehouse.workspace import Workspace
+from .. import ingest
+from ..references import DataSpec
 from .downloads import fetch
-from .spec import DatasetSpec, Experiment, ProtocolSpec, validated
+from .spec import DatasetSpec, Experiment, ProtocolSpec, Published
 from .studies import Study, study_of
-from .targets import suited, why_not
+from .targets import suited
 
 # A test file may hold a rare class that training lacks. More than this is a spelling.
 _MOST_UNKNOWN_LABELS = 0.05
@@ -38,15 +36,19 @@ _CLASS_COLUMN = ReadOptions(target=TARGET, nominal=(TARGET,))
 class PreparedDataset:
     """A data set that has been read and checked, how it will be split, and who can learn it."""
 
-    spec: DatasetSpec
     dataset: Dataset
     test: Dataset | None
     protocol: Protocol
     learners: list[str]
     study: Study
+    published: Mapping[str, Published]
+
+    @cached_property
+    def protocol_json(self) -> str:
+        return self.protocol.to_json()
 
 
-def ingest(
+def prepare(
     spec: DatasetSpec, experiment: Experiment, workspace: Workspace, taken: Mapping[str, str]
 ) -> PreparedDataset:
     """Store one of an experiment's data sets, if it is sound.
@@ -61,41 +63,17 @@ def ingest(
         return replace(prepared, dataset=train.commit(), test=test.commit() if test else None)
 
 
-def meant_by(workspace: Workspace, data: str) -> dict[str, Any]:
-    """A command's DATA as keys of a data set's table. A file comes before a name."""
-    if not Path(data).is_file() and datasets.latest(workspace, data):
-        return {"ingested": data}
-    return {"path": data, "remember": True}
-
-
-def stage_to_learn(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
-    """Read a data set that has classes and attributes, without holding its rows."""
-    staged = _stage(stack, spec, workspace)
-    _require_learnable(staged.dataset)
-    if staged.dataset.task == "regression":
-        raise InputError(why_not(["an incremental learner"], staged.dataset))
-    return staged
-
-
-def ingest_one(workspace: Workspace, data: str, options: ReadOptions, learner: str) -> Dataset:
-    """Store what a command was given to learn from: a file, or a data set's or concept's name."""
-    spec = validated(
-        DatasetSpec, meant_by(workspace, data) | options.model_dump(exclude_defaults=True)
-    )
-    return ingest_for(workspace, spec, learner)
-
-
-def ingest_for(workspace: Workspace, spec: DatasetSpec, learner: str) -> Dataset:
+def ingest_for(workspace: Workspace, spec: DataSpec, learner: str) -> Dataset:
     """Store a data set, if this learner can learn from it."""
     with ExitStack() as stack:
-        staged = _stage(stack, spec, workspace)
+        staged = ingest.stage(stack, workspace, spec)
         suited([learner], _trainable(staged.dataset))
         return staged.commit()
 
 
 def check_if_small(spec: DatasetSpec, experiment: Experiment, workspace: Workspace) -> None:
-    """Raise now what `ingest` would raise about files that are quick to read twice."""
-    paths = [*(spec.path or ()), *(spec.test_file or ())]
+    """Raise now what `prepare` would raise about files that are quick to read twice."""
+    paths = [*(spec.path or ()), *((spec.test and spec.test.path) or ())]
     if (spec.path or spec.ingested) and all(map(_quick_to_read, paths)):
         with ExitStack() as stack:
             _stage_checked(stack, spec, experiment, workspace)
@@ -114,9 +92,9 @@ def _stage_checked(
     labelled = _trainable(train.dataset)
     learners = suited([learner.name for learner in experiment.learners or ()], labelled)
     protocol: Protocol = GivenTest()
-    if spec.test_file:
+    if spec.test:
         name = f"{train.dataset.name}_test"
-        test = stack.enter_context(stage(workspace, spec.test_file, name, like=train.dataset))
+        test = ingest.stage(stack, workspace, spec.test, name, train.dataset.reading)
         _require_same_labels(labelled, test.dataset, learners)
     else:
         protocol = _protocol(spec.protocol or experiment.protocol, len(labelled))
@@ -128,52 +106,22 @@ def _stage_checked(
     except InputError as error:
         raise InputError(f"{train.dataset.name}: {error}") from error
     tested = test.dataset if test else None
-    return train, test, PreparedDataset(spec, train.dataset, tested, protocol, learners, study)
+    return (
+        train,
+        test,
+        PreparedDataset(train.dataset, tested, protocol, learners, study, spec.published),
+    )
 
 
 def _stage(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
-    source: Sources
-    name, options = spec.name, spec.options
-    if concept := _named_concept(spec, workspace):
-        source, name = concept.parquet, name or str(concept)
-    elif spec.ingested is not None:
-        stored = datasets.find(workspace, spec.ingested)
-        if options in (ReadOptions(), ReadOptions(target=stored.target)):
-            return Staged(workspace, stored, reused=True)
-        source, name = _stored_rows(stored), name or stored.name
-        options = options.over(_stored_roles(stored))
-    elif spec.generate:
-        source, name = spec.generate.table(), name or spec.generate.domain
-        options = options.over(_CLASS_COLUMN)
-    elif spec.sklearn:
-        source, name = _sklearn_table(spec.sklearn), name or spec.sklearn
-        options = options.over(_CLASS_COLUMN)
-    elif spec.download:
-        source = fetch(spec.download.url, spec.download.content_hash)
-    else:
-        source = spec.path or ()
-    return stack.enter_context(stage(workspace, source, name, options, remember=spec.remember))
-
-
-def _named_concept(spec: DatasetSpec, workspace: Workspace) -> store.Version | None:
-    """The concept that is meant by a name which no data set, and no file in this folder, has."""
-    if spec.ingested is not None and not datasets.latest(workspace, spec.ingested):
-        return store.find(workspace, spec.ingested)
-    match spec.path:
-        case [path] if path.parent == Path.cwd() and not path.is_file():
-            return store.find(workspace, path.name)
-    return None
-
-
-def _stored_rows(stored: Dataset) -> pa.Table:
-    with pq.ParquetFile(stored.parquet) as file:
-        return file.read().drop_columns(ROW_ID)
-
-
-def _stored_roles(stored: Dataset) -> ReadOptions:
-    """What the user has said of a data set's columns, without what concerned its file's form."""
-    roles = stored.reading.options.model_dump(include={"numeric", "nominal", "ignore", "verbatim"})
-    return ReadOptions(target=stored.target, **roles)
+    if spec.download:
+        path = fetch(spec.download.url, spec.download.content_hash)
+        spec = spec.model_copy(update={"path": [path]})
+    elif spec.generate or spec.sklearn:
+        table = spec.generate.table() if spec.generate else _sklearn_table(spec.sklearn or "")
+        made = {"table": table, "name": spec.label}
+        spec = spec.model_copy(update=dict(spec.options.over(_CLASS_COLUMN)) | made)
+    return ingest.stage(stack, workspace, spec, spec.name)
 
 
 def _sklearn_table(name: str) -> pa.Table:
@@ -184,7 +132,8 @@ def _sklearn_table(name: str) -> pa.Table:
     return pa.table({**columns, TARGET: bunch.target_names[bunch.target].astype(str)})
 
 
-def _require_learnable(dataset: Dataset) -> None:
+def require_learnable(dataset: Dataset) -> None:
+    """It has a target, labels and an attribute."""
     target = dataset.require_target()
     if dataset.rows == dataset.unlabelled:
         raise InputError(f"{dataset.name} has no row with a label in {target!r} to learn from.")
@@ -193,7 +142,7 @@ def _require_learnable(dataset: Dataset) -> None:
 
 
 def _trainable(dataset: Dataset) -> LabelledRows:
-    _require_learnable(dataset)
+    require_learnable(dataset)
     target, labelled = dataset.target, LabelledRows.of(dataset)
     if len(labelled.classes) < 2:
         kind = "value" if dataset.task == "regression" else "class"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from itertools import product
+from typing import Any
 
 from ibl_core.errors import InputError
 from ibl_core.registry import LEARNERS
@@ -59,20 +60,25 @@ def _trials(
     """In the order that reuses most: a split, its alteration, and a learner as its rows grow."""
     suited = [setting for setting in asked if setting[0] in prepared.learners]
     suited = suited or [(name, params_json(name, {})) for name in prepared.learners]
-    protocol = prepared.protocol.to_json()
     repetitions = range(experiment.trials or prepared.protocol.usual_trials)
     for repetition, (alteration, sizes) in product(repetitions, prepared.study.items()):
         altered = asdict(alteration)
         for (learner, params), size in product(suited, sizes):
-            yield Trial(
-                dataset_version=prepared.dataset.version,
-                test_version=prepared.test.version if prepared.test else None,
-                protocol=protocol,
-                learner=learner,
-                learner_version=LEARNERS[learner].version,
-                params=params,
-                repetition=repetition,
-                seed=experiment.seed,
-                train_size=size,
-                **altered,
-            )
+            seed = experiment.seed
+            yield trial_of(prepared, learner, params, repetition, seed, train_size=size, **altered)
+
+
+def trial_of(
+    data: PreparedDataset, learner: str, params: str, repetition: int, seed: int, **conditions: Any
+) -> Trial:
+    return Trial(
+        dataset_version=data.dataset.version,
+        test_version=data.test.version if data.test else None,
+        protocol=data.protocol_json,
+        learner=learner,
+        learner_version=LEARNERS[learner].version,
+        params=params,
+        repetition=repetition,
+        seed=seed,
+        **conditions,
+    )

@@ -9,19 +9,15 @@ from collections.abc import Iterator
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import pyarrow as pa
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
+    InstanceOf,
     StrictBool,
     StrictInt,
-    ValidationError,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -29,16 +25,12 @@ from pydantic import (
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import DOMAINS
 
-from ...warehouse.reading.options import ReadOptions
+from ..options import File, Keep, OneOrMore, Seed, Strict, validated
+from ..references import DataSpec
 
 MAX_TRIALS = 1_000_000
 MAX_GENERATED_CELLS = 200_000_000
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-
-
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).absolute()
 
 
 def _count_or_share(size: Any) -> Any:
@@ -57,23 +49,11 @@ def _level(level: Any) -> float:
     raise ValueError("give a share from 0 to 1, such as 0.1 for 10%")
 
 
-T = TypeVar("T")
-OneOrMore = Annotated[
-    list[T],
-    BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
-    Field(min_length=1),
-]
-Files = OneOrMore[Annotated[Path, AfterValidator(_beside_the_file)]]
 Levels = OneOrMore[Annotated[Any, AfterValidator(_level)]]
 Size = Annotated[Any, AfterValidator(_count_or_share)]
-Seed = Annotated[StrictInt, Field(ge=0, lt=2**63)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class ProtocolSpec(_Strict):
+class ProtocolSpec(Strict):
     """Random splits of `train` and `test` rows, or stratified cross-validation in `folds`."""
 
     train: Size | None = None
@@ -87,7 +67,7 @@ class ProtocolSpec(_Strict):
         return self
 
 
-class Sweep(_Strict):
+class Sweep(Strict):
     """Conditions to study. Each list is an axis of a grid."""
 
     attribute_noise: Levels = [0.0]
@@ -102,7 +82,7 @@ class Sweep(_Strict):
         return math.prod(map(len, axes))
 
 
-class Generated(_Strict):
+class Generated(Strict):
     """Rows drawn from a generated domain."""
 
     domain: str
@@ -122,14 +102,14 @@ class Generated(_Strict):
         return DOMAINS[self.domain].table(self.rows, self.seed, self.irrelevant)
 
 
-class Download(_Strict):
+class Download(Strict):
     """A text table on the web, with the `content_hash` that it must have."""
 
     url: Annotated[str, Field(pattern=r"^https?://.+/[\w-][\w.-]*$")]
     content_hash: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
-class Published(_Strict):
+class Published(Strict):
     """Someone else's result, in percent, to print beside ours. `name` is theirs for the learner."""
 
     accuracy: float
@@ -137,63 +117,51 @@ class Published(_Strict):
     name: str | None = None
 
 
-class _Rows(ReadOptions):
-    """Where rows come from, and how to read them."""
-
-    path: Files | None = None
-    ingested: str | None = None
-    remember: bool = False
-
-    @property
-    def options(self) -> ReadOptions:
-        """The reading options alone."""
-        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
-
-
-class _Named(_Rows):
-    """A named concept, and the rows that it learns from."""
-
-    name: str
-
+class _OneSource(DataSpec):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.path is None) == (self.ingested is None):
+        if sum(source is not None for source in (self.path, self.ingested, self.table)) != 1:
             raise ValueError("give either path or ingested")
         return self
 
 
-class ConceptSpec(_Named):
+class ConceptSpec(_OneSource):
     """A concept to continue with new rows. `learner` starts it if there is none."""
 
+    name: str
     learner: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
     keep_order: bool = False
     as_new: bool = False
 
 
-class CondenseSpec(_Named):
-    """A concept to choose afresh from all the rows, as `ibl condense` does."""
+class CondenseSpec(_OneSource):
+    """A concept to choose afresh from all the rows. `trials` held-out splits evaluate it."""
 
+    name: str | None = None
     learner: str = "condenser"
-    keep: Size | None = None
+    keep: Keep | None = None
     max_loss: Annotated[float, Field(ge=0, le=100, strict=True)] | None = None
-    out: Annotated[Path, AfterValidator(_beside_the_file)] | None = None
+    out: File | None = None
+    evaluate_with: Literal["logistic", "forest"] | None = None
+    trials: Annotated[StrictInt, Field(ge=2, le=1000)] | None = None
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
         if self.keep is not None and self.max_loss is not None:
-            raise ValueError("give keep or max_loss, not both")
+            raise ValueError("give `keep` or `max_loss`, not both")
         return self
 
 
-class DatasetSpec(_Rows):
+class DatasetSpec(DataSpec):
     """One source of rows, how to read it, and how to split it."""
 
     name: str | None = None
     generate: Generated | None = None
     sklearn: Literal["breast_cancer", "digits", "iris", "wine"] | None = None
     download: Download | None = None
-    test_file: Files | None = None
+    test_file: OneOrMore[File] | None = None
+    test_data: InstanceOf[DataSpec] | None = Field(default=None, exclude=True)
     protocol: ProtocolSpec | None = None
     sweep: OneOrMore[Sweep] | None = None
     published: dict[str, Published] = Field(default_factory=dict)
@@ -201,27 +169,30 @@ class DatasetSpec(_Rows):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         sources = ("path", "ingested", "generate", "sklearn", "download")
-        if sum(getattr(self, source) is not None for source in sources) != 1:
+        if sum(getattr(self, source) is not None for source in (*sources, "table")) != 1:
             raise ValueError(f"give exactly one of {', '.join(sources)}")
-        if self.test_file and self.protocol:
+        if self.test and self.protocol:
             raise ValueError("a test file leaves no splits to choose")
         return self
+
+    @property
+    def test(self) -> DataSpec | None:
+        """The rows to test on, if they are not split off."""
+        return DataSpec(path=self.test_file) if self.test_file else self.test_data
 
     @property
     def label(self) -> str:
         """What to call the data set before it has been read."""
         return (
             self.name
-            or (self.path and self.path[0].name)
             or (self.generate and self.generate.domain)
             or (self.download and self.download.url.rpartition("/")[2])
-            or self.ingested
             or self.sklearn
-            or ""
+            or super().label
         )
 
 
-class LearnerSpec(_Strict):
+class LearnerSpec(Strict):
     """A registry learner. Each list among its `params` is an axis of a grid."""
 
     name: str
@@ -249,7 +220,7 @@ class LearnerSpec(_Strict):
         return (dict(zip(self.params, values, strict=True)) for values in product(*self.axes))
 
 
-class ScheduleSpec(_Strict):
+class ScheduleSpec(Strict):
     """When `ibl serve` starts a run: by `cron`, or every `interval` seconds."""
 
     cron: str | None = None
@@ -280,7 +251,7 @@ class ScheduleSpec(_Strict):
         return self
 
 
-class Experiment(_Strict):
+class Experiment(Strict):
     """Every learner on every data set, `trials` times, and a new version of each concept."""
 
     name: str
@@ -297,6 +268,13 @@ class Experiment(_Strict):
     @property
     def concept_jobs(self) -> list[ConceptSpec | CondenseSpec]:
         return [*self.concepts, *self.condense]
+
+    @property
+    def references(self) -> list[str | Path]:
+        """All the files and names that its tables read or write."""
+        tables = [*self.datasets, *self.concept_jobs]
+        read = [*tables, *(table.test for table in self.datasets if table.test)]
+        return [*(t.name for t in tables if t.name), *(r for t in read for r in t.references)]
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
@@ -322,34 +300,3 @@ def load(path: Path) -> Experiment:
         raise InputError(f"{path}: TOML files must be saved as UTF-8.") from error
     except (tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from error
-
-
-M = TypeVar("M", bound=BaseModel)
-
-
-def validated(model: type[M], content: dict[str, Any], folder: Path = Path()) -> M:
-    """The model of this content, or an InputError that names the first key at fault."""
-    try:
-        return model.model_validate(content, context={"folder": folder})
-    except ValidationError as error:
-        # A misspelt key also leaves the right one missing. The misspelling is the news.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InputError(_explained(fault["type"], fault["loc"], fault["msg"])) from error
-
-
-def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
-    key = "".join(steps).removeprefix(".")
-    if kind == "extra_forbidden":
-        tables: list[type[BaseModel]] = [DatasetSpec, ConceptSpec, *_Strict.__subclasses__()]
-        known = {name for table in tables for name in table.model_fields}
-        if location[-1] in known:
-            return f"the key {key} does not belong in that table."
-        if close := difflib.get_close_matches(str(location[-1]), known, n=1):
-            return f"unknown key {key}. Did you mean {close[0]}?"
-        hint = " A learner's parameters go in its params table." * (location[0] == "learners")
-        return f"unknown key {key}.{hint}"
-    if kind == "missing":
-        return f"the key {key} is missing."
-    message = message.removeprefix("Value error, ").rstrip(".")
-    return f"{key}: {message}." if key else f"{message}."

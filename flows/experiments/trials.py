@@ -2,17 +2,17 @@
 
 import hashlib
 import json
+import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ibl_core import registry
 from ibl_core.errors import InputError
@@ -21,7 +21,7 @@ from ibl_core.evaluation.splits import Protocol
 from ibl_core.evaluation.streams import Stream
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
-from ...warehouse.results import recording, views
+from ...warehouse.results import views
 from ...warehouse.workspace import Workspace
 from .studies import Alteration
 
@@ -41,9 +41,8 @@ class Trial(Alteration):
     train_size: int | None = None
 
     @classmethod
-    def recorded(cls, workspace: Workspace, trial_id: str) -> "Trial":
-        """The trial that was recorded under this ID, prepared to be fitted again."""
-        row = views.trial(workspace, trial_id)
+    def of(cls, row: Mapping[str, Any]) -> "Trial":
+        """The trial that a row of the `trials` view records."""
         return cls(**{field.name: row[field.name] for field in fields(cls)})
 
     @cached_property
@@ -60,7 +59,7 @@ class Trial(Alteration):
 
     @property
     def is_incremental(self) -> bool:
-        return _is_incremental(self.learner)
+        return "continue" in registry.LEARNERS[self.learner].can
 
     def extends(self, earlier: "Trial") -> bool:
         """Whether this is `earlier` with more rows, and its learner can go on to them."""
@@ -95,6 +94,33 @@ def params_json(learner: str, params: Mapping[str, Any]) -> str:
     return json.dumps(complete, sort_keys=True)
 
 
+def run(
+    workspace: Workspace, trial: Trial, earlier: Fitted | None = None
+) -> tuple[Fitted, dict[str, Any]]:
+    """Fit and test a trial. Gives its row for `trial_table`, and writes nothing.
+
+    With the fit of a trial that this one `extends`, only the new rows are learned.
+    """
+    fitted = _fit_further(workspace, trial, earlier) if earlier else fit(workspace, trial)
+    return fitted, _measure(trial, fitted)
+
+
+def refit(workspace: Workspace, trial_id: str) -> Fitted:
+    """Run a recorded trial again, and check that it gives the score and rows that were recorded."""
+    recorded = views.trial(workspace, trial_id)
+    fitted, again = run(workspace, Trial.of(recorded))
+    score = "rmse" if recorded["accuracy"] is None else "accuracy"
+    if not (
+        math.isclose(again[score], recorded[score], abs_tol=1e-12)
+        and np.array_equal(again.get("retained_ids"), recorded["retained_ids"])  # type: ignore[arg-type]
+    ):
+        raise InputError(
+            f"Run again, trial {trial_id} gives another result than was recorded. It may have "
+            "run on another kind of machine, or with other versions of numpy or SciPy."
+        )
+    return fitted
+
+
 def fit(workspace: Workspace, trial: Trial) -> Fitted:
     """Draw the trial's split and train its learner. The same trial gives the same concept."""
     learner = registry.build(trial.learner, json.loads(trial.params), trial.learner_seed)
@@ -103,35 +129,38 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
     train, test = _rows(workspace, trial)
     started = time.perf_counter()
     if trial.train_size:
-        learner.fit(train.attributes, train.labels, shuffle=False)
-    elif train.held is None and hasattr(learner, "fit_streamed"):
+        learner.fit(train.attributes, train.y, shuffle=False)
+    elif train.held is None and trial.is_incremental:
         learner.fit_streamed(len(train), train.batches)
     else:
-        learner.fit(train.attributes, train.labels)
+        learner.fit(train.attributes, train.y)
     seconds = time.perf_counter() - started
     pool = None if trial.test_version else len(load_labelled(workspace, trial.dataset_version))
     return Fitted(learner, train, test, seconds, pool)
 
 
-def fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
+def _fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
     """As `fit`, from the learner of a trial that this one extends. Only the new rows are read."""
     train, _ = _rows(workspace, trial)
     learner, new = copy(earlier.learner), train.take(np.arange(len(earlier.train), len(train)))
     started = time.perf_counter()
-    learner.partial_fit(new.attributes, new.labels)
+    learner.partial_fit(new.attributes, new.y)
     seconds = earlier.seconds + time.perf_counter() - started
     return replace(earlier, learner=learner, train=train, seconds=seconds)
 
 
-def measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
-    """Test a fitted trial. The result is a row for `recording.trial_table`."""
+def _measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
     learner, train, test = fitted.learner, fitted.train, fitted.test
     started = time.perf_counter()
     predicted = np.concatenate([learner.predict(X) for X, _ in test.batches()])
     predict_seconds = time.perf_counter() - started
+    if _is_regression(trial):
+        scores: dict[str, Any] = Errors.of(test.labels.to_numpy(), predicted).scores
+    else:
+        scores = _accuracy(test, train.as_labels(predicted))
     return {
         **{field.name: getattr(trial, field.name) for field in fields(trial)},
-        **(_errors if _is_regression(trial) else _accuracy)(test, predicted),
+        **scores,
         **_storage(learner, train),
         "weights": _weights(learner),
         "trial_id": trial.id,
@@ -145,11 +174,6 @@ def measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
     }
 
 
-def run_trials(workspace: Workspace, trials: Iterable[Trial]) -> pa.Table:
-    """Run trials and return their rows. Writes nothing, so it is safe to repeat."""
-    return recording.trial_table(measure(trial, fit(workspace, trial)) for trial in trials)
-
-
 def _spelled(value: Any, default: Any) -> Any:
     """2.0 as 2, so that the two are one setting. Not 1.0: as a share it may differ from a count."""
     if isinstance(value, float) and value.is_integer() and value != 1:
@@ -157,17 +181,12 @@ def _spelled(value: Any, default: Any) -> Any:
     return default if value == default else value
 
 
-@cache
-def _is_incremental(learner: str) -> bool:
-    return hasattr(registry.LEARNERS[learner].load(), "partial_fit")
-
-
 def _is_regression(trial: Trial) -> bool:
     return registry.LEARNERS[trial.learner].task == "regression"
 
 
-def _accuracy(test: LabelledRows, predicted: NDArray[Any]) -> dict[str, Any]:
-    codes = pc.index_in(pa.array(predicted, test.classes.type), test.classes).fill_null(-1)
+def _accuracy(test: LabelledRows, predicted: pa.Array) -> dict[str, Any]:
+    codes = pc.index_in(predicted, test.classes).fill_null(-1)
     scores = ClassScores.of(test.codes, codes.to_numpy())
     labels = test.classes.take(scores.classes).to_pylist()
     return {
@@ -175,10 +194,6 @@ def _accuracy(test: LabelledRows, predicted: NDArray[Any]) -> dict[str, Any]:
         "balanced_accuracy": scores.balanced_accuracy,
         "classes": list(zip(labels, scores.rows.tolist(), scores.hits.tolist(), strict=True)),
     }
-
-
-def _errors(test: LabelledRows, predicted: NDArray[Any]) -> dict[str, Any]:
-    return Errors.of(test.labels.to_numpy(), predicted).scores
 
 
 def _storage(learner: Any, train: LabelledRows) -> dict[str, Any]:

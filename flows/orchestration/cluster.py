@@ -12,10 +12,10 @@ from prefect.settings import get_current_settings
 from prefect_dask.task_runners import DaskTaskRunner
 
 from ibl_core.errors import InputError
-from iblearn.cli.printing import note
 
 from ...warehouse.workspace import Workspace
 from ..experiments.batches import Batch, BatchResult
+from ..progress import announce
 from .cluster_checks import obstacle, privacy_plugin
 
 _LEAST_IN_FLIGHT = 64
@@ -37,7 +37,7 @@ def share_out(
         client.register_plugin(privacy_plugin(), name=plugin)
         threads = sum(client.nthreads().values())
         if not threads:
-            note(f"The Dask scheduler at {address} has no workers yet. Waiting for them.")
+            announce(f"The Dask scheduler at {address} has no workers yet. Waiting for them.")
 
         # A few at a time, so that results are committed while later batches are still handed out.
         waiting = iter(batches)

@@ -6,38 +6,63 @@ watches itself, and calls in workers once there is enough work left and cores st
 """
 
 import os
+import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
+from importlib import import_module
 from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeVar
 
-from ..experiments.batches import Batch, BatchResult, Compute, compute
-from .worker import Worker, WorkerLostError
+from ..experiments.batches import Batch, BatchResult, Collect, Compute, compute
 
 WORTH_SHARING_SECONDS = 8.0
 _BUSY_SHARE = 0.8
 _PROCESS_BYTES = 400_000_000
 _CELL_BYTES = 100
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
+_THREAD_LIMITS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "POLARS_MAX")
 
+T = TypeVar("T")
 Step = Callable[[Batch, Compute], BatchResult]
 
 
-def share_out(batches: list[Batch], step: Step, collect: Callable[[BatchResult], None]) -> None:
-    """Collect `step(batch, compute)` of every batch, where `compute` runs here or in a worker."""
+def share_out(
+    batches: list[Batch], collect: Collect, step: Step = lambda batch, compute: compute(batch)
+) -> None:
+    """Collect `step(batch, compute)` of every batch. `compute` runs here or in a worker."""
     # A large data set is judged by itself, since it needs more memory and can use more threads.
     for _, alike in groupby(batches, lambda batch: batch.is_large and batch.dataset):
         _Queue(deque(alike), step, collect).finish()
 
 
+class Direct:
+    """The steps of a run as plain calls, on this machine's cores."""
+
+    share_out = staticmethod(share_out)
+
+    def call(self, kind: str, label: str, work: Callable[[], T]) -> T:
+        return work()
+
+
+def end_with(parent: int) -> None:
+    """End this process as soon as its parent has ended, even if that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class _Queue:
-    def __init__(
-        self, waiting: deque[Batch], step: Step, collect: Callable[[BatchResult], None]
-    ) -> None:
+    def __init__(self, waiting: deque[Batch], step: Step, collect: Collect) -> None:
         self._waiting, self._step, self._collect = waiting, step, collect
         self._unreadable: dict[str, OSError] = {}
 
@@ -68,7 +93,7 @@ class _Queue:
             return True
         try:
             done = self._step(batch, compute)
-        except WorkerLostError:
+        except BrokenExecutor:
             self._waiting.appendleft(batch)
             raise
         except OSError as error:
@@ -80,34 +105,54 @@ class _Queue:
     @contextmanager
     def _workers(self) -> Iterator[None]:
         """Workers take from the queue too, for the length of the block."""
+        from joblib.externals.loky.process_executor import ShutdownExecutorError
         from threadpoolctl import threadpool_limits
 
         cores = _cores()
         each = _PROCESS_BYTES + _CELL_BYTES * max(batch.cells for batch in self._waiting)
         processes = max(min(cores, len(self._waiting), _memory() // 2 // each), 1)
         threads = cores // processes
-        prepared: set[Worker] = set()
+        started: list[Any] = []
 
-        def feed(worker: Worker) -> None:
-            with suppress(WorkerLostError):
-                worker.wait_until_ready()
-                prepared.add(worker)
-                self._run_all(worker.compute)
+        def feed(worker: Any) -> None:
+            # It has died, perhaps for want of memory, or was stopped before it was ready.
+            with suppress(BrokenExecutor, ShutdownExecutorError):
+                # The learners are slow to load, so that is done before a batch is taken.
+                worker.submit(_load_learners).result()
+                started.append(worker)
+                self._run_all(lambda batch: worker.submit(compute, batch).result())
 
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(threads))
-            workers = [Worker(threads) for _ in range(processes - 1)]
+            workers = [_worker(threads) for _ in range(processes - 1)]
+            feeders = stack.enter_context(ThreadPoolExecutor(processes))
             for worker in workers:
-                stack.callback(worker.close)
-            pool = stack.enter_context(ThreadPoolExecutor(processes))
-            for worker in workers:
-                stack.callback(worker.kill)
-            feeding = [pool.submit(copy_context().run, feed, worker) for worker in workers]
+                stack.callback(worker.shutdown, kill_workers=True)
+            feeding = [feeders.submit(copy_context().run, feed, worker) for worker in workers]
             yield
-            for latecomer in set(workers) - prepared:
-                latecomer.kill()
+            for late in set(workers) - set(started):
+                late.shutdown(kill_workers=True)
             for finished in wait(feeding).done:
                 finished.result()
+
+
+def _worker(threads: int) -> Any:
+    """A pool for each process, so that the death of one leaves the others at work."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    limits = {f"{library}_THREADS": str(threads) for library in _THREAD_LIMITS}
+    # With the safe path, no module in the user's folder stands in for a library.
+    environment = limits | {"PYTHONSAFEPATH": "1"}
+    return ProcessPoolExecutor(1, initializer=_start, initargs=(os.getpid(),), env=environment)
+
+
+def _start(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on.
+    end_with(parent)
+
+
+def _load_learners() -> None:
+    import_module("ibl_core.learners.base")
 
 
 def _cores() -> int:

@@ -33,6 +33,7 @@ from ibl_core.errors import InputError
 from ...warehouse.datasets.store import name_hash
 from ...warehouse.workspace import Workspace
 from ..experiments.spec import Experiment, ScheduleSpec
+from ..run import Outcome
 from .prefect_flow import served_flow
 from .start import prefect_server
 
@@ -59,11 +60,12 @@ def serve(
     scheduler: str | None,
     port: int | None,
     announce: Callable[[Served], None],
+    ended: Callable[[Outcome | Exception], None],
 ) -> None:
     """Serve until Ctrl-C or SIGTERM, then pause the schedule and stop the run in progress."""
     name = re.sub("[/%&<>]", "-", experiment.name)  # Prefect refuses these.
     schedule = _schedule(experiment.schedule) if experiment.schedule else None
-    flow = served_flow(file, workspace, scheduler)
+    flow = served_flow(file, workspace, scheduler, ended)
 
     async def run(password_file: Path | None) -> None:
         # A run fetched early would hold the deployment's one slot while it waits.

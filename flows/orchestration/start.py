@@ -1,8 +1,5 @@
 """Starting a Prefect flow and its server. Prefect is imported only once it is set up."""
 
-import multiprocessing
-import os
-import threading
 from contextlib import AbstractContextManager, nullcontext
 from http import HTTPStatus
 from importlib.util import find_spec
@@ -15,6 +12,7 @@ from ..experiments.datasets import check_if_small
 from ..experiments.plan import settings
 from ..experiments.spec import Experiment
 from ..run import Outcome
+from .embedded_server import embedded_server
 from .prefect_settings import prefect_defaults
 
 
@@ -29,9 +27,9 @@ def run_as_flow(
         check_if_small(experiment.datasets[0], experiment, workspace)
 
     with prefect_defaults(), prefect_server():
-        from .prefect_flow import experiment_flow
+        from .prefect_flow import run_flow
 
-        return experiment_flow(experiment, str(workspace.root), scheduler)
+        return run_flow(experiment, workspace, scheduler)
 
 
 def check(experiment: Experiment, scheduler: str | None) -> None:
@@ -48,8 +46,6 @@ def prefect_server(full: bool = False, port: int | None = 0) -> AbstractContextM
     from prefect.settings import get_current_settings
 
     if get_current_settings().api.url is None:
-        from .embedded_server import embedded_server
-
         return embedded_server(full, port)
     with get_client(sync_client=True) as client:
         address = client.api_url.copy_with(username=None, password=None)
@@ -67,14 +63,3 @@ def prefect_server(full: bool = False, port: int | None = 0) -> AbstractContextM
                     "Set PREFECT_API_AUTH_STRING to it, or unset PREFECT_API_URL."
                 ) from refusal
     return nullcontext()
-
-
-def end_with_parent() -> None:
-    """In a process that `ibl serve` has started for a run, do not outlive a killed `ibl serve`."""
-    if parent := multiprocessing.parent_process():
-
-        def watch() -> None:
-            parent.join()
-            os._exit(1)
-
-        threading.Thread(target=watch, daemon=True).start()

@@ -9,7 +9,8 @@ import click
 
 from ibl_core.errors import InputError
 from iblearn.cli.options import remember_workspace
-from iblearn.cli.printing import COMMAND, visible, with_flags
+from iblearn.cli.printing import COMMAND, with_flags
+from iblearn.formatting.blocks import visible
 
 # The command NAME is `iblearn.cli.NAME:NAME`. Its summary stands here so that `--help` loads none.
 COMMANDS = {

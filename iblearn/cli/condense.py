@@ -2,41 +2,25 @@
 
 import json
 import math
+import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
-from iblearn.cli.options import pass_workspace
+import iblearn
+from ibl_core.registry import able_to
+from iblearn.cli.options import call, pass_workspace
+from iblearn.cli.printing import note, show
 from iblearn.cli.reading_options import reading_options
-from iblearn.flows.concepts.condense.models import MODELS
-from iblearn.warehouse.reading.options import ReadOptions
-from iblearn.warehouse.workspace import Workspace
+from iblearn.flows.options import parse_keep
 
 
-class _LearnerOption(click.Option):
-    """Its help is worked out when it is shown, because that loads every learner."""
-
-    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        from iblearn.flows.concepts.condense import selectors
-
-        self.help = f"What picks the rows: {', '.join(selectors())}. [default: {self.default}]"
-        return super().get_help_record(ctx)
-
-
-def _share_or_count(_: click.Context, __: click.Parameter, given: str | None) -> float | int | None:
-    if given is None:
-        return None
-    text = given.strip()
+def _keep(_: click.Context, __: click.Parameter, given: str | None) -> float | int | None:
     try:
-        if text.isdecimal() and int(text) > 0:
-            return int(text)
-        is_percent = text.endswith("%")
-        share = float(text.removesuffix("%")) / (100 if is_percent else 1)
-        if 0 < share < 1 or (share == 1 and is_percent):
-            return round(share, 12)
-    except ValueError:
-        pass
-    raise click.BadParameter("give a share, such as 5%, or a number of rows, such as 200.")
+        return None if given is None else parse_keep(given)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from None
 
 
 def _points(_: click.Context, __: click.Parameter, given: str | None) -> float | None:
@@ -54,7 +38,7 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
 @click.option(
     "--keep",
     metavar="5%|N",
-    callback=_share_or_count,
+    callback=_keep,
     help="A share or number of rows. [default: 5%, or more of a small table]",
 )
 @click.option(
@@ -65,10 +49,10 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
 )
 @click.option(
     "--learner",
-    cls=_LearnerOption,
     type=str.lower,
     default="condenser",
     metavar="NAME",
+    help=f"What picks the rows: {', '.join(able_to('select'))}. [default: condenser]",
 )
 @click.option("--name", help="The concept's name. [default: the data set's, with -condensed]")
 @click.option(
@@ -76,13 +60,11 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
 )
 @click.option(
     "--evaluate-with",
-    "model",
-    type=click.Choice(list(MODELS)),
+    type=click.Choice(["logistic", "forest"]),
     help="Also measure the kept rows as a training set for this model.",
 )
 @click.option(
     "--trials",
-    "splits",
     type=click.IntRange(2, 1000),
     metavar="N",
     help="Held-out splits to measure on. [default: 10, 5 or 3, by the table's size]",
@@ -91,20 +73,7 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @reading_options
 @pass_workspace
-def condense(
-    workspace: Workspace,
-    data: str,
-    keep: float | int | None,
-    max_loss: float | None,
-    learner: str,
-    name: str | None,
-    out: Path | None,
-    model: str | None,
-    splits: int | None,
-    seed: int,
-    as_json: bool,
-    options: ReadOptions,
-) -> None:
+def condense(data: str, as_json: bool, **options: Any) -> None:
     """Shrink a training set, say what that costs on held-out rows, and save the concept.
 
     DATA is a file, or the name of an ingested data set or of a concept.
@@ -115,32 +84,16 @@ def condense(
       ibl condense customers --max-loss 1 --name churn
       ibl condense customers --keep 500 --evaluate-with forest
     """
-    if keep is not None and max_loss is not None:
+    from iblearn.formatting import condensed, dataset
+
+    if options["keep"] is not None and options["max_loss"] is not None:
         raise click.UsageError("Give --keep or --max-loss, not both.")
-
-    from iblearn.cli import condensed as shown
-    from iblearn.cli.decisions import note_decisions
-    from iblearn.flows.concepts import condense as condensing
-    from iblearn.flows.concepts.condense.size import Budget, CondenseOptions
-    from iblearn.flows.experiments.datasets import ingest_one
-    from iblearn.warehouse.concepts.store import require_name
-    from iblearn.warehouse.datasets import exported_rows
-    from iblearn.warehouse.output import require_writable
-
-    choice = CondenseOptions(learner, Budget(keep, max_loss), splits, seed, model)
-    condensing.require_possible(choice)
-    if name is not None:
-        require_name(name)
-    if out:
-        require_writable(out, workspace, [data, name or data])
-    dataset = ingest_one(workspace, data, options, learner)
-    if out:  # A file may prove to be a data set of another name.
-        require_writable(out, workspace, [dataset.name])
-    note_decisions(dataset)
-    result = condensing.condense(workspace, dataset, choice, name)
-    if out:
-        exported_rows.export(dataset, result.row_ids, out, data)
+    result = call(iblearn.condense, data, **options)
     if as_json:
-        click.echo(json.dumps(shown.as_json(result, choice, out), indent=2))
-    else:
-        shown.print_condensed(result, choice, out)
+        show(dataset.in_short(result.details.dataset))
+        click.echo(json.dumps(condensed.as_json(result.details), indent=2, default=str))
+        return
+    show(result.blocks())
+    note(f"  To use it: ibl predict {shlex.quote(result.details.version.name)} FILE")
+    if not options["out"]:
+        note(f"  Its rows: ibl concept {shlex.quote(result.concept)} --rows FILE.csv")

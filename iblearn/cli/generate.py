@@ -7,9 +7,9 @@ import click
 
 from ibl_core.evaluation.generators import DOMAINS
 from iblearn.cli.printing import note
-from iblearn.flows.experiments.spec import Generated, validated
-from iblearn.warehouse.output import require_writable
-from iblearn.warehouse.writing import write_csv, write_table
+from iblearn.flows.experiments.spec import Generated
+from iblearn.flows.options import validated
+from iblearn.warehouse.output import require_unowned, write_csv, write_table
 
 _BATCH_ROWS = 65_536
 
@@ -40,7 +40,7 @@ def generate(domain: str, rows: int, irrelevant: int, seed: int, out: Path | Non
       ibl generate led --irrelevant 17 > led24.csv
     """
     if out:
-        require_writable(out)
+        require_unowned(out)
     wanted = {"domain": domain, "rows": rows, "irrelevant": irrelevant, "seed": seed}
     table = validated(Generated, wanted).table()
     batches = table.to_batches(_BATCH_ROWS)

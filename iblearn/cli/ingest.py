@@ -2,18 +2,15 @@
 
 import json
 from dataclasses import asdict
+from typing import Any
 
 import click
 
-from iblearn.cli.decisions import print_decisions
-from iblearn.cli.options import pass_workspace
-from iblearn.cli.printing import note, say
+import iblearn
+from iblearn.cli.options import call, pass_workspace
+from iblearn.cli.printing import show
 from iblearn.cli.reading_options import reading_options
-from iblearn.warehouse.datasets.ingest import stage
-from iblearn.warehouse.datasets.store import Dataset, find
-from iblearn.warehouse.reading.options import ReadOptions
-from iblearn.warehouse.results import catalog
-from iblearn.warehouse.workspace import Workspace
+from iblearn.formatting.blocks import Note
 
 
 @click.command()
@@ -24,15 +21,7 @@ from iblearn.warehouse.workspace import Workspace
 @click.option("--afresh", is_flag=True, help="Forget how this data set's last version was read.")
 @click.option("--json", "as_json", is_flag=True, help="Print the decisions as JSON.")
 @pass_workspace
-def ingest(
-    workspace: Workspace,
-    files: tuple[str, ...],
-    name: str | None,
-    options: ReadOptions,
-    like: str | None,
-    afresh: bool,
-    as_json: bool,
-) -> None:
+def ingest(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Read FILES into Parquet as one data set, and show how they were read.
 
     Takes delimited text, ARFF, KEEL, Parquet and xlsx. Overrides are saved, and apply to later
@@ -44,21 +33,13 @@ def ingest(
       ibl ingest 'sales-*.csv' --name sales --nominal store --date-order dmy
       ibl ingest adult.test --name adult-test --like adult
     """
-    workspace.check_format()
-    model = find(workspace, like) if like else None
-    with stage(workspace, files, name, options, model, remember=not afresh) as staged:
-        dataset = staged.commit()
-    catalog.prepare(workspace)
-    if staged.reused:
-        note(f"Already ingested, as {dataset.name}.")
+    result = call(iblearn.ingest, files, **options)
     if as_json:
-        click.echo(json.dumps(_as_json(dataset), indent=2))
-    else:
-        print_decisions(dataset)
-        say(f"Stored in {dataset.parquet}")
+        click.echo(json.dumps(_as_json(result), indent=2))
+    show(block for block in result.blocks() if isinstance(block, Note) or not as_json)
 
 
-def _as_json(dataset: Dataset) -> dict[str, object]:
+def _as_json(dataset: Any) -> dict[str, object]:
     plain = ("name", "version", "content_hash", "rows", "target", "task", "classes", "unlabelled")
     return {key: getattr(dataset, key) for key in plain} | {
         "parquet": str(dataset.parquet),

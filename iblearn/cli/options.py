@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from iblearn.cli.printing import note
-from iblearn.warehouse.workspace import Workspace
+from iblearn.cli.printing import progress_bars
 
 _WORKSPACE = "iblearn.workspace"
 
@@ -32,20 +31,12 @@ def pass_workspace(command: Callable[..., None]) -> Callable[..., None]:
     @remember_workspace
     @wraps(command)
     def with_workspace(**arguments: Any) -> None:
-        workspace = Workspace.at(click.get_current_context().meta.get(_WORKSPACE))
-        workspace.check_format()
-        _update_views(workspace)
-        command(workspace=workspace, **arguments)
-        if not _update_views(workspace):
-            note(
-                f"{workspace.database} is open elsewhere or unreadable, so its views lack new data "
-                "sets or a new location. The next command tries again."
-            )
+        command(workspace=click.get_current_context().meta.get(_WORKSPACE), **arguments)
 
     return with_workspace
 
 
-def _update_views(workspace: Workspace) -> bool:
-    from iblearn.warehouse.results import catalog
-
-    return not catalog.is_workspace(workspace) or catalog.prepare(workspace)
+def call(job: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Call a function of `iblearn`, showing its progress."""
+    with progress_bars() as progress:
+        return job(*arguments, progress=progress, **options)

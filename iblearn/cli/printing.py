@@ -1,21 +1,20 @@
-"""Terminal output, in which users' text is neither markup nor a control sequence."""
+"""Terminal output: results on standard output, and notes and progress on standard error."""
 
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
 
 import click
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNLIMITED_WIDTH = 1_000_000
+from iblearn import Progress
+from iblearn.formatting.blocks import UNLIMITED_WIDTH, Block, Note, Table, Text
+
 COMMAND = "iblearn.command"
 READS_TOML = "iblearn.reads_toml"
-
-
-def visible(text: str) -> str:
-    """The text with its control characters spelled out, as in `\\x1b`."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def with_flags(message: str) -> str:
@@ -40,48 +39,60 @@ def with_flags(message: str) -> str:
     return re.sub(r"`(\w+)(?:=([^`]+))?`", flag, message)
 
 
+def show(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        if isinstance(block, Table):
+            block.write(sys.stdout)
+        else:
+            for line in replace(block, text=with_flags(block.text)).lines():
+                click.echo(line, err=isinstance(block, Note))
+
+
 def say(line: str = "") -> None:
     """Print a line of results."""
-    click.echo(visible(line))
+    show([Text(line)])
 
 
 def note(line: str) -> None:
     """Print a line for the person, on standard error."""
-    click.echo(visible(with_flags(line)), err=True)
+    show([Note(line)])
 
 
-def print_table(
-    columns: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    *,
-    title: str | None = None,
-    right: Collection[str] = (),
-) -> None:
-    """Print a table of results. `right` names the right-aligned columns; None is a blank cell.
+@contextmanager
+def progress_bars() -> Iterator[Callable[[Progress], None]]:
+    """A callback that prints messages and, on a terminal, shows bars that leave nothing behind."""
+    with ExitStack() as stack:
+        bars: dict[str, Any] = {}
 
-    Cells fold to fit a terminal and are never cut. In a pipe or file, a row is one line.
-    """
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+        def report(progress: Progress) -> None:
+            if progress.total is None:
+                note(progress.text)
+            elif sys.stderr.isatty():
+                if not progress.done:
+                    stack.close()
+                    bars[progress.text] = stack.enter_context(_bar(progress))
+                bars[progress.text](progress.done)
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in columns:
-        header = Text(visible(name))
-        table.add_column(header, justify="right" if name in right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else visible(str(cell))) for cell in row))
-    if title:
-        say(title)
-    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+        yield report
+
+
+@contextmanager
+def _bar(first: Progress) -> Iterator[Callable[[int], None]]:
+    from rich import console, progress
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), first.text
+    with progress.Progress(
+        *columns, progress.TimeElapsedColumn(), console=console.Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task("", total=first.total)
+        yield lambda done: bar.update(task, completed=done)
 
 
 def print_wide_table(
     columns: Sequence[str], rows: Sequence[Sequence[object]], *, right: Collection[str] = ()
 ) -> None:
     """Print a table of any width. Too wide for the terminal, it comes in parts with row numbers."""
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else UNLIMITED_WIDTH
     parts: list[list[int]] = []
     free = 0
     for position, name in enumerate(columns):
@@ -92,9 +103,9 @@ def print_wide_table(
         parts[-1].append(position)
         free -= width
     if len(parts) == 1:
-        print_table(columns, rows, right=right)
+        show([Table(columns, rows, right=right)])
         return
     for part in parts:
         numbered = [[number, *(row[i] for i in part)] for number, row in enumerate(rows, 1)]
-        print_table(["#", *(columns[i] for i in part)], numbered, right={"#", *right})
+        show([Table(["#", *(columns[i] for i in part)], numbered, right={"#", *right})])
         say()

@@ -2,14 +2,9 @@
 
 import csv
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import click
-from pydantic import ValidationError
-
-from ibl_core.errors import InputError
-from iblearn.warehouse.reading.options import ReadOptions
 
 
 def _columns(name: str, description: str) -> Any:
@@ -76,21 +71,7 @@ _FLAGS = [
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading flags, as one `options: ReadOptions` argument."""
-
-    @wraps(command)
-    def with_options(**arguments: Any) -> None:
-        flags = {name: arguments.pop(name) for name in ReadOptions.model_fields}
-        given = {name: value for name, value in flags.items() if value not in (None, (), [], {})}
-        try:
-            options = ReadOptions(**given)
-        except ValidationError as error:
-            first = error.errors()[0]
-            flag = "".join(f"--{key}: ".replace("_", "-") for key in first["loc"][:1])
-            raise InputError(flag + first["msg"].removeprefix("Value error, ")) from error
-        command(options=options, **arguments)
-
-    decorated: Callable[..., None] = with_options
+    """Give a command the reading flags."""
     for flag in reversed(_FLAGS):
-        decorated = flag(decorated)
-    return decorated
+        command = flag(command)
+    return command

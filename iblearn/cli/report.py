@@ -1,12 +1,13 @@
 """`ibl report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+import iblearn
 from iblearn.cli.options import pass_workspace
-from iblearn.cli.printing import note
-from iblearn.warehouse.workspace import Workspace
+from iblearn.cli.printing import show
 
 
 @click.command()
@@ -33,13 +34,7 @@ from iblearn.warehouse.workspace import Workspace
 )
 @click.option("--learner", "learners", metavar="NAME", multiple=True, help="Only this learner.")
 @pass_workspace
-def report(
-    workspace: Workspace,
-    out: Path,
-    runs: tuple[str, ...],
-    datasets: tuple[str, ...],
-    learners: tuple[str, ...],
-) -> None:
+def report(learners: tuple[str, ...], **options: Any) -> None:
     """Write the results as one HTML page that works offline.
 
     --run, --dataset and --learner may each be repeated.
@@ -50,10 +45,4 @@ def report(
       ibl report --run noise --out noise.html
       ibl report --dataset voting --learner ib2 --learner ib3
     """
-    from iblearn.reporting import Selection
-    from iblearn.reporting.refit import write_report
-
-    learners = tuple(name.lower() for name in learners)
-    for line in write_report(workspace, out, Selection(runs, datasets, learners)):
-        note(line)
-    note(f"Wrote {out}")
+    show(iblearn.report(learners=[name.lower() for name in learners], **options).blocks())

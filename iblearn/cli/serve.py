@@ -1,18 +1,20 @@
 """`ibl serve`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from ibl_core.errors import InputError
 from iblearn.cli.options import pass_workspace
-from iblearn.cli.printing import note, say
+from iblearn.cli.printing import READS_TOML, note, say
 from iblearn.cli.run import scheduler_option
-from iblearn.flows.experiments import spec as experiments
 from iblearn.warehouse.workspace import Workspace
 
 if TYPE_CHECKING:
     from iblearn.flows.orchestration.serve import Served
+    from iblearn.flows.run import Outcome
 
 
 @click.command()
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 )
 @scheduler_option
 @pass_workspace
-def serve(workspace: Workspace, file: Path, port: int | None, scheduler: str | None) -> None:
+def serve(workspace: str | None, file: Path, port: int | None, scheduler: str | None) -> None:
     """Run an experiment on its schedule, until stopped.
 
     The file says when, as in schedule = { cron = "30 2 * * *", timezone = "Europe/Paris" } or
@@ -35,23 +37,38 @@ def serve(workspace: Workspace, file: Path, port: int | None, scheduler: str | N
       ibl serve nightly.toml
       ibl serve nightly.toml --scheduler tcp://dask.example.com:8786
     """
-    from ibl_core.errors import InputError
     from iblearn.flows.experiments.datasets import check_if_small
+    from iblearn.flows.experiments.spec import load
     from iblearn.flows.orchestration.prefect_settings import configure_prefect
     from iblearn.flows.orchestration.start import check
 
-    experiment = experiments.load(file)
+    click.get_current_context().meta[READS_TOML] = True
+    place, experiment = Workspace.at(workspace), load(file)
+    place.check_format()
     check(experiment, scheduler)
     # Better heard now than in the morning. It is no reason to stop: the data may be yet to come.
     for spec in experiment.datasets:
         try:
-            check_if_small(spec, experiment, workspace)
+            check_if_small(spec, experiment, place)
         except (InputError, OSError) as error:
             note(f"A run would fail now: {error}")
     configure_prefect()
     from iblearn.flows.orchestration import serve as serving
 
-    serving.serve(file.absolute(), experiment, workspace, scheduler, port, _announce)
+    serving.serve(file.absolute(), experiment, place, scheduler, port, _announce, _log)
+
+
+def _log(ending: "Outcome | Exception") -> None:
+    from iblearn.api.run import RunResult
+    from iblearn.flows.experiments.batches import reason
+
+    lines = (
+        f"Failed: {reason(ending)}".split("\n")
+        if isinstance(ending, Exception)
+        else RunResult(ending).news()
+    )
+    for line in lines:
+        note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}")
 
 
 def _announce(served: "Served") -> None:

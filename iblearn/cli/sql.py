@@ -14,11 +14,10 @@ from typing import Any
 import click
 import duckdb
 
-from ibl_core.errors import InputError
 from iblearn.cli.options import pass_workspace
-from iblearn.cli.printing import note, print_wide_table
-from iblearn.warehouse.results import views
-from iblearn.warehouse.workspace import Workspace
+from iblearn.cli.printing import note, print_wide_table, progress_bars
+from iblearn.flows.job import job
+from iblearn.flows.query import querying
 
 _TABLE_ROWS = 1000
 _TABLE_LIST_ITEMS = 5
@@ -35,7 +34,7 @@ _BATCH_ROWS = 10_000
     help=f"A table shows at most {_TABLE_ROWS:,} rows, rounded; csv and json hold all, exactly.",
 )
 @pass_workspace
-def sql(workspace: Workspace, query: str, form: str) -> None:
+def sql(workspace: str | None, query: str, form: str) -> None:
     """Query the results, in DuckDB's SQL.
 
     The views are datasets, attributes, runs, trials, retained, dropped, weights, summary, curves,
@@ -48,17 +47,14 @@ def sql(workspace: Workspace, query: str, form: str) -> None:
       ibl sql "select dataset, learner, accuracy, storage from summary"
       ibl sql "select * from trials where learner = 'ib3'" --format csv
     """
-    try:
-        with views.connect(workspace) as connection, _interruptible(connection):
-            result = connection.sql(query)
-            if result is not None:
-                {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](result)
-    except duckdb.Error as error:
-        if isinstance(error, duckdb.CatalogException) and not workspace.format_file.exists():
-            raise InputError(
-                f"There are no results in {workspace.root}. Try `ibl run demo`, or --workspace."
-            ) from error
-        raise InputError(str(error)) from error
+    with (
+        progress_bars() as progress,
+        job(workspace, progress) as place,
+        querying(place) as connection,
+        _interruptible(connection),
+    ):
+        if (result := connection.sql(query)) is not None:
+            {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](result)
 
 
 @contextmanager
@@ -107,7 +103,7 @@ def _cell(value: Any) -> Any:
 
 
 def _print_csv(result: duckdb.DuckDBPyRelation) -> None:
-    from iblearn.warehouse.writing import write_csv
+    from iblearn.warehouse.output import write_csv
 
     batches = result.to_arrow_reader(_BATCH_ROWS)
     write_csv(sys.stdout.buffer, batches.schema, batches)

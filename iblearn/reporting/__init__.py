@@ -9,23 +9,23 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ibl_core.errors import InputError
+from iblearn.flows.outputs import require_writable
 from iblearn.reporting import concepts, curves, details, published, scores
 from iblearn.reporting.cases import Case, cases_of
 from iblearn.reporting.page import Part, Section, is_report, render
-from iblearn.reporting.regions import Refit, Regions
+from iblearn.reporting.regions import Regions
 from iblearn.reporting.selection import Results, Selection
-from iblearn.warehouse.output import require_writable
+from iblearn.warehouse.output import whole_file
 from iblearn.warehouse.reading.names import listing
 from iblearn.warehouse.results import views
 from iblearn.warehouse.workspace import Workspace
-from iblearn.warehouse.writing import whole_file
 
 __all__ = ["Selection", "write"]
 
 MOST_BYTES = 4_800_000
 
 
-def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) -> list[str]:
+def write(workspace: Workspace, path: Path, selection: Selection) -> list[str]:
     """Write the page, whole or not at all. Returns what it says that it left out."""
     _require_free(path, workspace)
     if not workspace.format_file.exists():
@@ -35,7 +35,7 @@ def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) 
         cases, left_out = cases_of(results)
         first = Section("Against the published figures", "", list(published.parts(results)))
         last = Section("Saved concepts", "", list(concepts.parts(results)))
-        middle = list(_sections(results, cases, refit, MOST_BYTES - first.size - last.size))
+        middle = list(_sections(results, cases, workspace, MOST_BYTES - first.size - last.size))
         if too_many := [case.title for case in cases[len(middle) :]]:
             left_out.append(
                 f"To stay small, the page leaves out {listing(too_many)}. Select them by data set."
@@ -54,9 +54,11 @@ def write(workspace: Workspace, path: Path, selection: Selection, refit: Refit) 
     return left_out
 
 
-def _sections(results: Results, cases: list[Case], refit: Refit, room: int) -> Iterator[Section]:
+def _sections(
+    results: Results, cases: list[Case], workspace: Workspace, room: int
+) -> Iterator[Section]:
     """As many as fit in so many bytes."""
-    regions = Regions(results, refit)
+    regions = Regions(results, workspace)
     for case in cases:
         section = Section(case.title, case.about, list(_parts(results, case, regions)))
         if (room := room - section.size) < 0:

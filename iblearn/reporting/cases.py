@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ibl_core.registry import LEARNERS
-from iblearn.reporting import wording
+from iblearn.formatting import figures
+from iblearn.formatting.figures import Conditions, Variant, counted
 from iblearn.reporting.charts import STYLES
 from iblearn.reporting.page import Key
 from iblearn.reporting.selection import Results, Row
-from iblearn.reporting.wording import Conditions, Variant, counted
 from iblearn.warehouse.reading.names import listing
 
 MOST_CASES = 12
@@ -60,8 +60,8 @@ class Case:
         facts = self.facts
         told = [
             facts["rows"] and counted(facts["rows"], "row"),
-            facts["target"] and f"target “{wording.plain(facts['target'], 80)}”",
-            wording.splits(facts["protocol"]) + f" {facts['test_name']}" * bool(facts["test_name"]),
+            facts["target"] and f"target “{figures.plain(facts['target'], 80)}”",
+            figures.splits(facts["protocol"]) + f" {facts['test_name']}" * bool(facts["test_name"]),
             counted(facts["trials"], "trial"),
             f"version {facts['dataset_version']}",
         ]
@@ -85,7 +85,7 @@ class Case:
 
     @cached_property
     def labels(self) -> dict[Variant, str]:
-        return wording.labels(set(map(Variant.of, self.settings)))
+        return figures.labels(set(map(Variant.of, self.settings)))
 
     def best(self, conditions: Conditions, most: int = MOST_VARIANTS) -> list[Row]:
         """The rows for a table, from the best score down."""
@@ -164,7 +164,7 @@ def _left_out(older: list[Row], crowded_out: list[Row]) -> Iterable[str]:
 def _title(facts: Row, shown: list[Row]) -> str:
     namesakes = [other for other in shown if other["dataset"] == facts["dataset"]]
     marks = {
-        "protocol": wording.splits(facts["protocol"]),
+        "protocol": figures.splits(facts["protocol"]),
         "dataset_version": f"version {facts['dataset_version'][:8]}",
         "test_version": facts["test_version"] and f"tested on {facts['test_version'][:8]}",
         "is_regression": "regression" * facts["is_regression"],
@@ -174,7 +174,7 @@ def _title(facts: Row, shown: list[Row]) -> str:
         if mark and any(other[key] != facts[key] for other in namesakes):
             told.append(mark)
         namesakes = [other for other in namesakes if other[key] == facts[key]]
-    return wording.plain(facts["dataset"], 80) + f" ({'; '.join(told)})" * bool(told)
+    return figures.plain(facts["dataset"], 80) + f" ({'; '.join(told)})" * bool(told)
 
 
 def _styles(wishes: Mapping[Variant, int | None]) -> dict[Variant, int]:

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from iblearn.formatting.figures import plain
 from iblearn.reporting.page import Chart, Key
-from iblearn.reporting.wording import plain
 
 # Okabe and Ito's colours, then three of Paul Tol's. Shapes repeat what the colours say.
 STYLES = [

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from iblearn.formatting.figures import percent, plain, some_of, whole
 from iblearn.reporting import charts
 from iblearn.reporting.charts import STYLES, Series
 from iblearn.reporting.page import Key, Part, Table
 from iblearn.reporting.selection import Results, Row
-from iblearn.reporting.wording import percent, plain, some_of, whole
 
 MOST_CONCEPTS = 40
 MOST_HISTORIES = 6

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from iblearn.formatting.figures import Conditions, Variant, some_of
 from iblearn.reporting import charts
 from iblearn.reporting.cases import BY_LEARNER, Case
 from iblearn.reporting.charts import Series
 from iblearn.reporting.page import Part
 from iblearn.reporting.scores import score_series, score_words
 from iblearn.reporting.selection import Results, Row
-from iblearn.reporting.wording import Conditions, Variant, some_of
 
 MOST_CURVES_EACH = 2
 MOST_POINTS = 60

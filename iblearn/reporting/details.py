@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from iblearn.formatting.figures import Conditions, some_of, whole
 from iblearn.reporting.cases import MOST_VARIANTS, Case
 from iblearn.reporting.page import Part, Table
 from iblearn.reporting.scores import figures_of
 from iblearn.reporting.selection import Results
-from iblearn.reporting.wording import Conditions, some_of, whole
 
 MOST_DETAILED = 150
 MOST_ATTRIBUTES = 60

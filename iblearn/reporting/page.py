@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from iblearn.reporting.wording import NOTHING, plain
+from iblearn.formatting.figures import NOTHING, plain
 
 _SIGNATURE = b'<meta name="generator" content="iblearn'
 _LONGEST_TEXT = 1500

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from iblearn.formatting.figures import NOTHING, Variant, labels, percent, some_of, span, splits
 from iblearn.reporting.page import Part, Table
 from iblearn.reporting.selection import SETTING, Results, Row
-from iblearn.reporting.wording import NOTHING, Variant, labels, percent, some_of, span, splits
 
 MOST_ROWS = 120
 

@@ -1,7 +1,7 @@
 """For data of two attributes: what a trial's own learner predicts everywhere, and what it keeps."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,17 +12,16 @@ from matplotlib.colors import Normalize, to_rgba_array
 from numpy.typing import NDArray
 
 from ibl_core.errors import InputError
+from iblearn.flows.experiments.trials import refit
+from iblearn.formatting.figures import Conditions, amount, counted, percent, plain, some_of
 from iblearn.reporting import charts
 from iblearn.reporting.cases import Case
 from iblearn.reporting.charts import STYLES
 from iblearn.reporting.page import Chart, Key, Part
 from iblearn.reporting.selection import Results, Row
-from iblearn.reporting.wording import Conditions, amount, counted, percent, plain, some_of
 from iblearn.warehouse.datasets.labelled_rows import LabelledRows
 from iblearn.warehouse.reading.names import listing
-
-Refit = Callable[[str], tuple[Any, LabelledRows]]
-"""From a trial's ID to its learner and training rows, or an InputError if they cannot be had."""
+from iblearn.warehouse.workspace import Workspace
 
 MOST_MAPS = 18
 MOST_MAPS_EACH = 6
@@ -36,8 +35,8 @@ _FEW_ROWS, _FEW_SECONDS = 2000, 5
 class Regions:
     """Draws the maps of one page, of which there are at most `MOST_MAPS`."""
 
-    def __init__(self, results: Results, refit: Refit) -> None:
-        self._results, self._refit, self._room = results, refit, MOST_MAPS
+    def __init__(self, results: Results, workspace: Workspace) -> None:
+        self._results, self._workspace, self._room = results, workspace, MOST_MAPS
         flat = "select version from all_attributes where kind != 'ignored' group by all"
         self._flat = {row["version"] for row in results.rows(f"{flat} having count(*) = 2")}
 
@@ -62,7 +61,8 @@ class Regions:
         for variant in variants:
             try:
                 trial = self._typical_trial(settings[variant])
-                learner, train = self._refit(trial["trial_id"])
+                fitted = refit(self._workspace, trial["trial_id"])
+                learner, train = fitted.learner, fitted.train
                 colours = colours or _Colours.of(train, case.is_regression)
                 maps.append(
                     _map_of(f"{case.labels[variant]}, {_score(trial)}", learner, train, colours)
@@ -175,7 +175,10 @@ def _map_of(label: str, learner: Any, train: LabelledRows, colours: _Colours) ->
             up.grid.gather(np.repeat(np.arange(len(up.grid)), len(across.grid))),
         ]
     )
-    predicted = colours.values(learner.predict(everywhere)).reshape(len(up.grid), -1)
+    predicted = learner.predict(everywhere)
+    if not colours.scale:
+        predicted = train.as_labels(predicted).to_numpy(zero_copy_only=False)
+    predicted = colours.values(predicted).reshape(len(up.grid), -1)
     labels = colours.values(train.labels.to_numpy(zero_copy_only=False))
     dots = np.column_stack([across.place(rows[:, 0]), up.place(rows[:, 1]), labels])
     marks, concept = dots[:0], learner.concept_

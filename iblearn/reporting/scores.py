@@ -3,12 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from iblearn.reporting import charts
-from iblearn.reporting.cases import BY_LEARNER, MOST_DRAWN, Case
-from iblearn.reporting.charts import Series
-from iblearn.reporting.page import Key, Part, Shaded, Table
-from iblearn.reporting.selection import Results, Row
-from iblearn.reporting.wording import (
+from iblearn.formatting.figures import (
     NOTHING,
     Conditions,
     Variant,
@@ -18,6 +13,11 @@ from iblearn.reporting.wording import (
     span,
     whole,
 )
+from iblearn.reporting import charts
+from iblearn.reporting.cases import BY_LEARNER, MOST_DRAWN, Case
+from iblearn.reporting.charts import Series
+from iblearn.reporting.page import Key, Part, Shaded, Table
+from iblearn.reporting.selection import Results, Row
 
 MOST_CLASSES = 30
 MOST_ATTRIBUTES = 24

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from ibl_core.errors import InputError
-from iblearn.reporting.wording import counted
+from iblearn.formatting.figures import counted
 from iblearn.warehouse.reading.names import listing
 from iblearn.warehouse.results import analyses
 

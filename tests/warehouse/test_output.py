@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from iblearn.warehouse.writing import write_table
+from iblearn.warehouse.output import write_table
 
 TABLE = pa.table({"text": ["=1+1", "-1", "a,b", None], "n": [-1, 2, None, 4]})
 

@@ -1,16 +1,20 @@
-"""Making a concept that was fitted in Python fit for files, whose categories are all text."""
+"""A concept's labels and categories as text, as the reader gives them, and in their own types."""
 
+from collections.abc import Hashable, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from ibl_core.concept import Concept
 from ibl_core.data.schema import Attribute, Schema
 
-from ..reading.decisions import Column, Reading
+from ..reading.decisions import Column, Reading, source_type_of
 from ..reading.names import unique_names
 from ..reading.options import ReadOptions
+from .packing import as_column
 from .saved import SavedConcept
 
 
@@ -19,30 +23,56 @@ def for_files(saved: SavedConcept) -> SavedConcept:
 
     Codes stay as they are, so the classes may no longer be sorted: it is for predicting only.
     """
-    if saved.reading is not None:
+    saved = saved if saved.reading else _with_reading(saved)
+    assert saved.reading is not None
+    concept, target = saved.concept, saved.reading.column(saved.target)
+    if saved.is_regression or isinstance(concept.classes[0], str):
         return saved
+    typed = target.typed(pa.array(target.categories, pa.string()))
+    texts = dict(zip(typed.to_pylist(), target.categories, strict=True))
+    classes = [texts.get(label, _text(label)) for label in pa.array(concept.classes).to_pylist()]
+    return _holding(saved, replace(concept, classes=np.array(classes, object)))
+
+
+def for_python(saved: SavedConcept) -> SavedConcept:
+    """The concept with categories in the types that its data set's source gave them."""
+    if saved.reading is None:
+        return saved
+    attributes = list(saved.concept.schema.attributes)
+    for at, attribute in enumerate(attributes):
+        if (column := saved.reading.column(attribute.name)).source_type:
+            typed = column.typed(pa.array(list(attribute.codes), pa.string())).to_pylist()
+            attributes[at] = replace(attribute, codes={v: code for code, v in enumerate(typed)})
+    schema = replace(saved.concept.schema, attributes=tuple(attributes))
+    return _holding(saved, replace(saved.concept, schema=schema))
+
+
+def _with_reading(saved: SavedConcept) -> SavedConcept:
+    """For a concept that was fitted in Python."""
     concept = saved.concept
     *names, target = unique_names([*concept.schema.names, saved.target])
-    attributes = tuple(
-        Attribute(name, attribute.kind, {_text(v): code for v, code in attribute.codes.items()})
-        for name, attribute in zip(names, concept.schema.attributes, strict=True)
-    )
-    classes = tuple(map(_text, concept.classes))
-    columns = [
-        Column(name=a.name, form="number", kind="numeric")
-        if a.kind == "numeric"
-        else Column(name=a.name, categories=tuple(map(str, a.codes)))
-        for a in attributes
-    ]
-    if saved.is_regression:
-        columns.append(Column(name=target, form="number", kind="numeric"))
-    else:
-        columns.append(Column(name=target, categories=classes))
-        concept = replace(concept, classes=np.array(classes, object))
-    learner = copy(saved.learner)
-    learner.concept_ = replace(concept, schema=Schema(attributes, named=True))
+    attributes, columns = [], []
+    for name, attribute in zip(names, concept.schema.attributes, strict=True):
+        codes: dict[Hashable, int] = {_text(v): code for v, code in attribute.codes.items()}
+        attributes.append(Attribute(name, attribute.kind, codes))
+        columns.append(_column(name, attribute.kind == "numeric", list(attribute.codes)))
+    columns.append(_column(target, saved.is_regression, concept.classes.tolist()))
     reading = Reading(options=ReadOptions(), columns=tuple(columns), target=target, header=True)
-    return replace(saved, learner=learner, target=target, reading=reading)
+    named = replace(concept, schema=Schema(tuple(attributes), named=True))
+    return replace(_holding(saved, named), target=target, reading=reading)
+
+
+def _column(name: str, is_numeric: bool, values: Sequence[Any]) -> Column:
+    if is_numeric:
+        return Column(name=name, form="number", kind="numeric")
+    kind = source_type_of(as_column(values).type)
+    return Column(name=name, categories=tuple(map(_text, values)), source_type=kind)
+
+
+def _holding(saved: SavedConcept, concept: Concept) -> SavedConcept:
+    learner = copy(saved.learner)
+    learner.concept_ = concept
+    return replace(saved, learner=learner)
 
 
 def _text(value: Any) -> str:

@@ -23,9 +23,9 @@ from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
 from ibl_core.metric import Metric
 
+from ..output import whole_file
 from ..reading import limits
 from ..reading.decisions import ROW_ID, require_known_format
-from ..writing import whole_file
 from . import description as described
 from . import validation
 from .columns import class_column, stored_columns

@@ -18,7 +18,6 @@ from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
 
 from ..datasets.store import name_hash
-from ..results import catalog
 from ..workspace import Workspace, publish
 
 if TYPE_CHECKING:
@@ -147,10 +146,9 @@ def add(
 
     With `after`, the latest version must be that one (0 for none), or `SupersededError` is raised.
     """
-    from . import file
+    from . import file  # It loads the learners, which finding a name can do without.
 
     require_name(name)
-    catalog.prepare(workspace)
     with workspace.staging() as scratch:
         staged = Version(name, 0, scratch / "version")
         staged.folder.mkdir()

@@ -1,7 +1,7 @@
 """Some of a data set's rows, as close as can be to how the user had them."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,36 +12,39 @@ import pyarrow.parquet as pq
 from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
 
+from ..output import is_parquet, write_table
 from ..reading import files
 from ..reading.columns.scan import scan
 from ..reading.decisions import ROW_ID
 from ..reading.formats.sources import combine
-from ..writing import is_parquet, write_table
 from .store import Dataset
 
 
-def export(dataset: Dataset, row_ids: Ints, out: Path, source: str | None = None) -> int:
-    """Write the rows in file order, with `row_id` and all their columns. Returns their number.
-
-    A CSV has each cell as `source` spells it, if that is still the file that was ingested.
-    Otherwise, and in Parquet, the values are as they were read.
-    """
+def read(dataset: Dataset, row_ids: Ints) -> pa.Table:
+    """The rows in file order, with `row_id` and all their columns, as they were read."""
     wanted = pa.array(row_ids, pa.int64())
     with pq.ParquetFile(dataset.parquet) as file:
         parts = [part.filter(pc.is_in(part[ROW_ID], wanted)) for part in file.iter_batches()]
-    rows = pa.Table.from_batches(parts)
-    if source is not None and not is_parquet(out):
-        rows = _as_spelled(rows, dataset, source)
+    return dataset.typed(pa.Table.from_batches(parts))
+
+
+def write(dataset: Dataset, rows: pa.Table, out: Path, sources: Sequence[Path] = ()) -> int:
+    """Write some of the data set's rows. Returns their number.
+
+    A CSV has each cell as `sources` spell it, if those are still the files that were ingested.
+    """
+    if sources and not is_parquet(out):
+        rows = _as_spelled(rows, dataset, sources)
     return write_table(out, rows.schema, rows.to_batches())
 
 
-def _as_spelled(rows: pa.Table, dataset: Dataset, source: str) -> pa.Table:
-    if Path(source).is_fifo():
-        return rows
+def _as_spelled(rows: pa.Table, dataset: Dataset, sources: Sequence[Path]) -> pa.Table:
+    if not all(file.is_file() for source in sources for file in files.matching(source)):
+        return rows  # A pipe cannot be read again.
     with tempfile.TemporaryDirectory(prefix="ibl-") as scratch:
         try:
-            given = files.resolve(source, Path(scratch))
-        except InputError:  # It is a data set's name, or the file has gone.
+            given = files.resolve(sources, Path(scratch))
+        except InputError:  # The file has gone.
             return rows
         if files.content_hash(given) != dataset.content_hash:
             return rows

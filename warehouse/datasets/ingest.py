@@ -1,4 +1,4 @@
-"""Turning files, or a table in memory, into a stored data set."""
+"""Turning files into a stored data set."""
 
 import hashlib
 import os
@@ -7,14 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
 
-from ..concepts.description import is_concept_file
 from ..reading import files
 from ..reading.decisions import READER, Reading
 from ..reading.formats.sources import columns_of
@@ -25,7 +22,6 @@ from ..workspace import Workspace
 from . import source_files, store
 from .store import AttributeSummary, Dataset
 
-Sources: TypeAlias = str | Path | Sequence[str | Path] | pa.Table
 _NO_OVERRIDES = ReadOptions()
 
 
@@ -48,26 +44,13 @@ class Staged:
         return self.dataset
 
 
-def ingest(
-    workspace: Workspace,
-    sources: Sources,
-    name: str | None = None,
-    options: ReadOptions = _NO_OVERRIDES,
-    like: Dataset | None = None,
-    remember: bool = False,
-) -> Dataset:
-    """Store files, globs or an Arrow table as a data set. See `stage`."""
-    with stage(workspace, sources, name, options, like, remember) as staged:
-        return staged.commit()
-
-
 @contextmanager
 def stage(
     workspace: Workspace,
-    sources: Sources,
+    given: list[files.File],
     name: str | None = None,
     options: ReadOptions = _NO_OVERRIDES,
-    like: Dataset | Reading | None = None,
+    like: Reading | None = None,
     remember: bool = False,
 ) -> Iterator[Staged]:
     """Read a data set, unless it is already stored, and leave the workspace alone until `commit`.
@@ -75,25 +58,14 @@ def stage(
     `like` reads a test file as its training data set was read. With `remember`, a file that has
     the columns of the name's latest version keeps that version's overrides and decisions.
     """
-    like = like.reading if isinstance(like, Dataset) else like
     with workspace.staging() as scratch:
-        if isinstance(sources, pa.Table):
-            given = files.of_table(sources, scratch)
-        else:
-            given = files.resolve(sources, scratch)
-        any_scratch = scratch.name.rpartition("-")[0]  # A copy there is gone after this command.
-        paths = [file.path for file in given if any_scratch not in str(file.path)]
-        if any(is_concept_file(file.path) for file in given):
-            given, roles = _concept_rows(given, scratch)
-            options = options if like else options.over(roles)
         if name is not None and not (name.strip() and name.isprintable()):
             raise InputError(f"{name!r} cannot name a data set: give some printable text.")
         request = _Request(workspace, given, files.content_hash(given), name, scratch / "dataset")
         options = options.over(like.portable_options if like else _NO_OVERRIDES)
         earlier = store.latest(workspace, request.name) if remember and not like else None
         staged = request.continuing(earlier, options) if earlier else None
-        staged = staged or request.found(options, like) or request.read(options, like)
-        yield replace(staged, paths=paths)
+        yield staged or request.found(options, like) or request.read(options, like)
 
 
 @dataclass(frozen=True)
@@ -206,16 +178,6 @@ def _is_read_again(new: Dataset, old: Dataset) -> bool:
         return False
     with pq.ParquetFile(new.parquet) as ours, pq.ParquetFile(old.parquet) as theirs:
         return all(ours.read([n]).equals(theirs.read([n])) for n in ours.schema_arrow.names)
-
-
-def _concept_rows(given: list[files.File], scratch: Path) -> tuple[list[files.File], ReadOptions]:
-    """A concept file stands for the rows that it retains, with their kinds and target declared."""
-    from ..concepts import columns, file
-
-    if len(given) > 1:
-        raise InputError("A concept file is a data set by itself: give it without other files.")
-    table, roles = columns.training_table(file.read(given[0].path))
-    return [replace(files.of_table(table, scratch)[0], name=given[0].name)], roles
 
 
 def _by_name(reading: Reading) -> ReadOptions:

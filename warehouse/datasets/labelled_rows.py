@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -73,6 +74,22 @@ class LabelledRows:
         return self.classes.take(self.codes)
 
     @property
+    def y(self) -> pa.Array:
+        """The labels as learners get them: in the type that the source gave them."""
+        return self._typed_classes.take(self.codes)
+
+    def as_labels(self, predicted: NDArray[Any]) -> pa.Array:
+        """What a classifier of `y` predicts, as `labels` spells it."""
+        typed = self._typed_classes
+        return self.classes.take(pc.index_in(pa.array(predicted).cast(typed.type), typed))
+
+    @property
+    def _typed_classes(self) -> pa.Array:
+        if pa.types.is_floating(self.classes.type):
+            return self.classes
+        return self.source.reading.column(self.source.require_target()).as_classes(self.classes)
+
+    @property
     def has_numbers(self) -> bool:
         """Whether every label is a number, even if it was read as the name of a class."""
         try:
@@ -113,11 +130,11 @@ class LabelledRows:
         """Attributes and labels, in `order` if one is given, with few of them in memory at once."""
         labelled = self if order is None else self.take(order)
         if labelled.held is not None:
-            yield labelled.held, labelled.labels
+            yield labelled.held, labelled.y
             return
         done = 0
         for rows in rows_in_order(self.source.parquet, self.source.used, labelled.row_ids):
-            yield rows, self.classes.take(labelled.codes[done : done + len(rows)])
+            yield rows, self._typed_classes.take(labelled.codes[done : done + len(rows)])
             done += len(rows)
 
 

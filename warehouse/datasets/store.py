@@ -112,6 +112,13 @@ class Dataset:
             f"Candidates: {', '.join(shown)}."
         )
 
+    def typed(self, rows: pa.Table) -> pa.Table:
+        """Stored rows, with categories and labels in the types that their source gave them."""
+        for column in self.reading.columns:
+            if column.source_type and (at := rows.schema.get_field_index(column.name)) >= 0:
+                rows = rows.set_column(at, column.name, column.typed(rows[column.name]))
+        return rows
+
     def labelled(self) -> pa.Table:
         """The rows that have a label, in file order: `row_id`, the used attributes, the target."""
         with pq.ParquetFile(self.parquet) as file:

@@ -57,6 +57,13 @@ class Column(BaseModel):
                 return texts.cast(kind)
         return texts
 
+    def as_classes(self, texts: pa.Array) -> pa.Array:
+        """As `typed`, but fractions stay text, since no classifier takes them for classes."""
+        is_fraction = self.source_type in ("halffloat", "float", "double") and any(
+            "." in label.removesuffix(".0") for label in self.categories
+        )
+        return texts if is_fraction else self.typed(texts)
+
 
 class Reading(BaseModel):
     """The user's overrides and the reader's decisions. `columns` includes the target."""
@@ -73,6 +80,9 @@ class Reading(BaseModel):
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def column(self, name: str) -> Column:
+        return self.columns[self.names.index(name)]
 
     @property
     def portable_options(self) -> ReadOptions:
@@ -94,6 +104,14 @@ class Reading(BaseModel):
             return cls.model_validate(stored)
         except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
             raise InputError("The record of how a file was read is damaged.") from error
+
+
+def source_type_of(kind: pa.DataType) -> str | None:
+    """The name of a type that text can be cast back to."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    tests = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_date32)
+    is_naive_time = pa.types.is_timestamp(kind) and kind.tz is None
+    return str(kind) if is_naive_time or any(test(kind) for test in tests) else None
 
 
 def require_known_format(version: int, what: str, newest: int = FORMAT) -> None:

@@ -67,14 +67,15 @@ def recover(workspace: Workspace) -> None:
     with suppress(OSError):
         workspace.sweep()
         for marker in liveness.abandoned(workspace.running.glob("*")):
-            from .recording import close_dead_run
+            from .files import close_dead_run  # It loads Arrow, which a query can do without.
 
             close_dead_run(workspace, marker.name)
 
 
 def is_workspace(workspace: Workspace) -> bool:
     """Whether anything has been ingested or recorded there."""
-    return workspace.format_file.exists() or any(workspace.root.glob("datasets/*/dataset.parquet"))
+    stored = ("results/format-version", "datasets/*/dataset.parquet", "concepts/*/1/about.parquet")
+    return any(any(workspace.root.glob(pattern)) for pattern in stored)
 
 
 def _state(workspace: Workspace) -> str:
@@ -103,15 +104,15 @@ def _seed(workspace: Workspace) -> None:
 
     from ..concepts.store import CONCEPTS
     from ..datasets.store import ATTRIBUTE_COLUMNS, DATASET_COLUMNS
-    from . import recording
+    from . import schemas
 
     if workspace.format_file.exists():
         return
     seeds = {
         "datasets/_empty/dataset.parquet": pl.DataFrame(schema=DATASET_COLUMNS),
         "datasets/_empty/attributes.parquet": pl.DataFrame(schema=ATTRIBUTE_COLUMNS),
-        "results/runs/_empty.parquet": pl.DataFrame(recording.RUNS.empty_table()),
-        "results/trials/_empty.parquet": pl.DataFrame(recording.TRIALS.empty_table()),
+        "results/runs/_empty.parquet": pl.DataFrame(schemas.RUNS.empty_table()),
+        "results/trials/_empty.parquet": pl.DataFrame(schemas.TRIALS.empty_table()),
         "concepts/_empty/0/about.parquet": pl.DataFrame(CONCEPTS.empty_table()),
     }
     with workspace.staging() as scratch:

@@ -7,9 +7,8 @@ import duckdb
 
 from ibl_core.errors import InputError
 
-from ..output import require_writable
+from ..output import require_unowned, whole_file
 from ..workspace import Workspace
-from ..writing import whole_file
 from . import views
 
 
@@ -18,7 +17,7 @@ def export(workspace: Workspace, path: Path, force: bool = False) -> dict[str, i
     final = Path(os.path.realpath(path))
     if not workspace.format_file.exists():
         raise InputError(f"There are no results in {workspace.root}. Try `workspace`.")
-    require_writable(path, workspace)
+    require_unowned(path, workspace)
     if final.exists() and not final.is_file():
         raise InputError(f"Cannot write {path}: it is not a file.")
     if final.exists() and not _is_database(final):

@@ -8,7 +8,7 @@ So no trial is ever stored twice, and the views need not weed out duplicates.
 import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -16,88 +16,19 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from .. import liveness
-from ..workspace import Workspace, publish
+from ..workspace import Workspace
 from . import catalog, views
+from .files import add_file, mark_run
 
 # Trials wait a tenth of the run's age, within these bounds, so that a long run makes few files.
 LEAST_WAIT_SECONDS = 5.0
 MOST_WAIT_SECONDS = 60.0
 _FAILED_COMMITS_ALLOWED = 2
 
-_TIME = pa.timestamp("us", tz="UTC")
-_CLASS_SCORE = pa.struct({"label": pa.string(), "n_test": pa.int64(), "hits": pa.int64()})
-_WEIGHT = pa.struct({"attribute": pa.string(), "weight": pa.float64()})
-_PUBLISHED = pa.struct(
-    dict.fromkeys(("dataset_version", "protocol", "learner", "params"), pa.string())
-    | {"published_accuracy": pa.float64(), "published_storage": pa.float64()}
-    | {"published_name": pa.string()}
-)
-
-RUNS = pa.schema(
-    {
-        "run_id": pa.string(),
-        "experiment": pa.string(),
-        "started_at": _TIME,
-        "ended_at": _TIME,
-        "status": pa.string(),
-        "error": pa.string(),
-        "new_trials": pa.int64(),
-        "package_version": pa.string(),
-        "settings": pa.string(),
-        "published": pa.list_(_PUBLISHED),
-    }
-)
-
-TRIALS = pa.schema(
-    {
-        "trial_id": pa.string(),
-        "run_id": pa.string(),
-        "dataset": pa.string(),
-        "learner": pa.string(),
-        "params": pa.string(),
-        "protocol": pa.string(),
-        "repetition": pa.int64(),
-        "seed": pa.int64(),
-        "attribute_noise": pa.float64(),
-        "class_noise": pa.float64(),
-        "noisy_test": pa.bool_(),
-        "irrelevant": pa.int64(),
-        "train_size": pa.int64(),
-        "n_train": pa.int64(),
-        "n_test": pa.int64(),
-        "n_labelled": pa.int64(),
-        "accuracy": pa.float64(),
-        "balanced_accuracy": pa.float64(),
-        "rmse": pa.float64(),
-        "mae": pa.float64(),
-        "r2": pa.float64(),
-        "n_retained": pa.int64(),
-        "n_stored": pa.int64(),
-        "storage": pa.float64(),
-        "retained_ids": pa.list_(pa.int64()),
-        "dropped_ids": pa.list_(pa.int64()),
-        "classes": pa.list_(_CLASS_SCORE),
-        "weights": pa.list_(_WEIGHT),
-        "fit_seconds": pa.float64(),
-        "predict_seconds": pa.float64(),
-        "dataset_version": pa.string(),
-        "test_version": pa.string(),
-        "learner_version": pa.int64(),
-        "learner_seed": pa.int64(),
-        "recorded_at": _TIME,
-    }
-)
-
 Published = Sequence[dict[str, Any]]
 """Others' figures, each for one of a run's settings."""
-
-
-def trial_table(trials: Iterable[dict[str, Any]]) -> pa.Table:
-    """Trials in their stored form. A column that a trial leaves out is NULL."""
-    return pa.Table.from_pylist(list(trials), schema=TRIALS)
 
 
 class Run:
@@ -152,7 +83,7 @@ class Run:
                     now = datetime.now(UTC)
                     trials = _filled(trials.take(new), run_id=self.id, recorded_at=now)
                     name = f"trials/{self.id}-{uuid.uuid4().hex[:8]}.parquet"
-                    _publish(self.workspace, trials, name)
+                    add_file(self.workspace, trials, name)
                     self.new_trials += len(new)
             self._waiting.clear()
             self._failed_commits = 0
@@ -176,7 +107,9 @@ class Run:
 
     def _mark(self, status: str, **outcome: object) -> None:
         row = {"run_id": self.id, "started_at": self.started_at, "status": status}
-        _mark(self.workspace, row | {"package_version": version("iblearn")} | self._about | outcome)
+        mark_run(
+            self.workspace, row | {"package_version": version("iblearn")} | self._about | outcome
+        )
 
 
 @contextmanager
@@ -218,43 +151,6 @@ def record_failure(
     catalog.prepare(workspace)
     run = Run(workspace, experiment, settings)
     run._mark("failed", error=str(error), ended_at=run.started_at, new_trials=0)
-
-
-def close_dead_run(workspace: Workspace, run_id: str) -> None:
-    """Record the end of a run whose process could not. It ended at its last sign of life."""
-    marks = list(workspace.results.glob(f"runs/{run_id}-*.parquet"))
-    if [mark.stem for mark in marks] != [f"{run_id}-running"]:
-        return
-    (row,) = _read(marks[0], RUNS.names).to_pylist()
-    times = [
-        recorded_at
-        for file in workspace.results.glob(f"trials/{run_id}-*.parquet")
-        for recorded_at in _read(file, ["recorded_at"])["recorded_at"].to_pylist()
-    ]
-    outcome = {
-        "status": "crashed",
-        "error": "The process was killed, or could not write to the workspace.",
-        "ended_at": max(times, default=row["started_at"]),
-        "new_trials": len(times),
-    }
-    _mark(workspace, row | outcome)
-
-
-def _read(path: Path, columns: list[str]) -> pa.Table:
-    with pq.ParquetFile(path) as file:
-        return file.read(columns)
-
-
-def _mark(workspace: Workspace, row: dict[str, Any]) -> None:
-    name = f"runs/{row['run_id']}-{row['status']}.parquet"
-    _publish(workspace, pa.Table.from_pylist([row], schema=RUNS), name)
-
-
-def _publish(workspace: Workspace, table: pa.Table, name: str) -> None:
-    with workspace.staging() as scratch:
-        with (scratch / "part").open("wb") as file:
-            pq.write_table(table, file, compression="zstd")
-        publish(scratch / "part", workspace.results / name)
 
 
 def _filled(table: pa.Table, **values: object) -> pa.Table:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -17,6 +17,9 @@ from ibl_core.errors import InputError
 from ..workspace import Workspace
 from . import analyses
 from .row_columns import VERSION, Layout, RowColumn, folded, reconciled
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _CONCEPT_ROWS = """
 select name, version, id, retained, dataset, dataset_version, id - first_id + first_row as row_id
@@ -141,7 +144,7 @@ def connect(workspace: Workspace) -> Iterator[duckdb.DuckDBPyConnection]:
         yield connection
 
 
-def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> list[dict[str, Any]]:
+def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> "pa.Table":
     """The rows that the `summary` view would have if only these trials were recorded."""
     import pyarrow as pa
 
@@ -149,17 +152,23 @@ def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> list[dict[st
     with opened() as connection:
         connection.register("wanted", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
         query = analyses.SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
-        rows: list[dict[str, Any]] = connection.sql(query).to_arrow_table().to_pylist()
-    return rows
+        return connection.sql(query).to_arrow_table()
+
+
+def trials(workspace: Workspace, trial_ids: Collection[str]) -> dict[str, dict[str, Any]]:
+    """The rows of those of these trials that are recorded, by ID."""
+    if not workspace.format_file.exists():
+        return {}
+    query = f"from {_files(workspace.results, 'trials/*.parquet')} where list_contains(?, trial_id)"
+    with opened() as connection:
+        rows = connection.sql(query, params=[list(trial_ids)]).to_arrow_table().to_pylist()
+    return {row["trial_id"]: row for row in rows}
 
 
 def trial(workspace: Workspace, trial_id: str) -> dict[str, Any]:
     """A recorded trial's row."""
-    if workspace.format_file.exists():
-        query = f"from {_files(workspace.results, 'trials/*.parquet')} where trial_id = ?"
-        with opened() as connection:
-            for row in connection.sql(query, params=[trial_id]).to_arrow_table().to_pylist():
-                return dict(row)
+    if found := trials(workspace, [trial_id]):
+        return found[trial_id]
     raise InputError(f"No trial has the ID {trial_id!r} in {workspace.root}.")
 
 

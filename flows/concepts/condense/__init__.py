@@ -1,71 +1,66 @@
 """Condensing a data set: choose the rows, evaluate them on held-out rows, and save the concept."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from ibl_core import registry
-from ibl_core.arrays import Ints
 from ibl_core.errors import InputError
 
 from ....warehouse.concepts import store
 from ....warehouse.concepts.saved import SavedConcept
-from ....warehouse.datasets import Dataset
+from ....warehouse.datasets import Dataset, exported_rows
+from ....warehouse.reading.decisions import ROW_ID
 from ....warehouse.results import recording
 from ....warehouse.workspace import Workspace
+from ...experiments.batches import ShareOut
+from ...experiments.datasets import ingest_for
+from ...experiments.spec import CondenseSpec
 from ...experiments.trials import load_labelled
-from ...progress import progress_bar
-from .evaluation import Evaluation, draw_up, protocol_for
-from .size import Budget, CondenseOptions, choose
+from ...outputs import require_writable
+from ...progress import counter
+from .evaluation import Evaluation, evaluate
+from .size import choose
 
 
 @dataclass(frozen=True)
 class Condensed:
-    """The saved concept, and what it costs."""
+    """The saved concept, its rows with all their columns, and what it costs."""
 
+    spec: CondenseSpec
     dataset: Dataset
     saved: SavedConcept
     version: store.Version
+    rows: pa.Table
     evaluation: Evaluation
-
-    @property
-    def row_ids(self) -> Ints:
-        assert self.saved.retained_ids is not None
-        return self.saved.retained_ids
-
-
-def selectors() -> list[str]:
-    """The learners that pick a subset of the rows. Finding them loads every learner."""
-    learners = registry.LEARNERS.items()
-    return [name for name, entry in learners if hasattr(entry.load(), "fit_resample")]
-
-
-def require_possible(choice: CondenseOptions) -> None:
-    entry = registry.LEARNERS.get(choice.learner)
-    if entry is None or not hasattr(entry.load(), "fit_resample"):
-        raise InputError(
-            f"{choice.learner!r} is not a learner that picks a subset of the rows. "
-            f"Choose from {', '.join(selectors())}."
-        )
-    if choice.budget != Budget() and not choice.takes_budget:
-        raise InputError(
-            f"{choice.learner} sets its own size, so `keep` and `max_loss` do not apply to it."
-        )
 
 
 def condense(
-    workspace: Workspace, dataset: Dataset, choice: CondenseOptions, name: str | None = None
+    spec: CondenseSpec,
+    workspace: Workspace,
+    seed: int,
+    share_out: ShareOut,
+    run: recording.Run | None = None,
 ) -> Condensed:
-    """Record the held-out trials, fit on all labelled rows, and store the concept as `name`."""
-    require_possible(choice)
+    """Record the held-out trials, fit on all labelled rows, and store the concept.
+
+    Unchanged data give no new trial and no new version.
+    """
+    _require_possible(spec)
+    if spec.out:
+        require_writable(spec.out, workspace, [*spec.references, *filter(None, [spec.name])])
+    dataset = ingest_for(workspace, spec, spec.learner)
+    if spec.out:  # A file may prove to be a data set of another name.
+        require_writable(spec.out, workspace, [dataset.name])
     labelled = load_labelled(workspace, dataset.version)
-    choice = choice.settled(labelled)
-    protocol, splits = protocol_for(len(labelled), choice.splits)
-    with (
-        recording.record_run(workspace, f"condense {dataset.name}", choice.to_json()) as run,
-        progress_bar("selections: one for each held-out split, then all rows", splits + 1) as done,
-    ):
-        evaluation = draw_up(run, dataset, choice, protocol, splits, lambda: done(1))
-        learner = registry.build(choice.learner, choose(choice, labelled), choice.seed)
-        learner.fit(labelled.attributes, labelled.labels)
+    about = f"condense {dataset.name}", spec.model_dump_json(exclude_defaults=True)
+    with nullcontext(run) if run else recording.record_run(workspace, *about) as run:
+        evaluation = evaluate(run, dataset, spec, seed, share_out)
+        fitted = counter("selection from all rows", 1)
+        learner = registry.build(spec.learner, choose(spec, seed, len(labelled), labelled), seed)
+        learner.fit(labelled.attributes, labelled.y)
+        fitted(1)
         saved = SavedConcept.trained_on(
             dataset,
             learner,
@@ -74,5 +69,33 @@ def condense(
             balanced_accuracy=evaluation.condensed.balanced_accuracy.mean,
             measured_by=evaluation.condensed.trial_ids,
         )
-        version = store.add(workspace, name or f"{dataset.name}-condensed", saved)
-    return Condensed(dataset, saved, version, evaluation)
+        version = store.add(workspace, spec.name or f"{dataset.name}-condensed", saved)
+    rows = _kept_rows(spec, dataset, saved)
+    if spec.out:
+        exported_rows.write(dataset, rows, spec.out, spec.path or ())
+    return Condensed(spec, dataset, saved, version, rows, evaluation)
+
+
+def _kept_rows(spec: CondenseSpec, dataset: Dataset, saved: SavedConcept) -> pa.Table:
+    """A table in memory gets its own cells back."""
+    ids = saved.retained_ids
+    assert ids is not None
+    if spec.table is None:
+        return exported_rows.read(dataset, ids)
+    own = spec.table.take(ids).rename_columns(dataset.reading.names)
+    return own.add_column(0, ROW_ID, pa.array(ids))
+
+
+def _require_possible(spec: CondenseSpec) -> None:
+    if spec.learner not in (selectors := registry.able_to("select")):
+        raise InputError(
+            f"{spec.learner!r} is not a learner that picks a subset of the rows. "
+            f"Choose from {', '.join(selectors)}."
+        )
+    has_budget = spec.keep is not None or spec.max_loss is not None
+    if has_budget and spec.learner not in registry.able_to("budget"):
+        raise InputError(
+            f"{spec.learner} sets its own size, so `keep` and `max_loss` do not apply to it."
+        )
+    if spec.name is not None:
+        store.require_name(spec.name)

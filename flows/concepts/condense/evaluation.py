@@ -1,7 +1,5 @@
 """What condensing costs: the whole procedure, repeated without the rows that it is tested on."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +17,13 @@ from ....warehouse.datasets import Dataset
 from ....warehouse.datasets.labelled_rows import LabelledRows
 from ....warehouse.results import recording, views
 from ...experiments import trials
+from ...experiments.batches import ShareOut, record
+from ...experiments.datasets import PreparedDataset
+from ...experiments.plan import trial_of
+from ...experiments.spec import CondenseSpec
+from ...experiments.studies import Alteration
 from .models import predict_with
-from .size import ALL_ROWS, CondenseOptions, choose
+from .size import ALL_ROWS, choose
 
 _BASELINE = "random"
 _FLOOR = "majority"
@@ -62,8 +65,15 @@ class Evaluation:
 @dataclass(frozen=True)
 class _Result:
     scores: ClassScores
-    rows: int | None = None
+    kept: LabelledRows
     trial_id: str | None = None
+
+    @classmethod
+    def of(cls, trial: dict[str, Any], labelled: LabelledRows) -> "_Result":
+        labels, rows, hits = zip(*(score.values() for score in trial["classes"]), strict=True)
+        codes = pc.index_in(pa.array(labels, labelled.classes.type), labelled.classes).to_numpy()
+        kept = labelled.take(np.searchsorted(labelled.row_ids, trial["retained_ids"] or []))
+        return cls(ClassScores(codes, np.array(rows), np.array(hits)), kept, trial["trial_id"])
 
 
 def protocol_for(rows: int, splits: int | None) -> tuple[Protocol, int]:
@@ -77,100 +87,69 @@ def protocol_for(rows: int, splits: int | None) -> tuple[Protocol, int]:
     return StratifiedFolds(folds), splits or (5 if folds == 5 else 3)
 
 
-def draw_up(
-    run: recording.Run,
-    dataset: Dataset,
-    choice: CondenseOptions,
-    protocol: Protocol,
-    splits: int,
-    split_done: Callable[[], None],
+def evaluate(
+    run: recording.Run, dataset: Dataset, spec: CondenseSpec, seed: int, share_out: ShareOut
 ) -> Evaluation:
-    """Run the trials that are not yet recorded, add them to the run, and sum up all of them."""
+    """Record the trials that are not yet recorded, and sum up all of them."""
     labelled = trials.load_labelled(run.workspace, dataset.version)
-    found = defaultdict(list)
-    tested = np.zeros(len(labelled), bool)
-    for repetition in range(splits):
-        split = _Split(run, dataset, protocol, choice.seed, repetition)
-        for key, result in split.results(choice).items():
-            found[key].append(result)
-        tested[split.tested] = True
-        split_done()
-    labels = labelled.classes.to_pylist()
-    ratio, rows = len(split.test) / len(split.train), int(tested.sum())
+    protocol, count = protocol_for(len(labelled), spec.trials)
+    splits = [protocol.split(labelled.codes, seed, repetition) for repetition in range(count)]
+    sides = [
+        (labelled.take(train), labelled.take(test)) for train, test in splits if test is not None
+    ]
+    prepared = PreparedDataset(dataset, None, protocol, [], {Alteration(): [None]}, {})
+
+    def recorded(**settings: list[tuple[str, dict[str, Any]]]) -> dict[str, list[_Result]]:
+        """For each key, the results of a learner and its parameters on each split."""
+        planned = {
+            key: [
+                trial_of(prepared, learner, trials.params_json(learner, params), repetition, seed)
+                for repetition, (learner, params) in enumerate(each)
+            ]
+            for key, each in settings.items()
+        }
+        every = [trial for some in planned.values() for trial in some]
+        if failures := record(run, [(prepared, every)], share_out)[1]:
+            raise InputError("\n".join(failures))
+        rows = views.trials(run.workspace, [trial.id for trial in every])
+        return {
+            key: [_Result.of(rows[t.id], labelled) for t in some] for key, some in planned.items()
+        }
+
+    found = recorded(
+        condensed=[(spec.learner, choose(spec, seed, len(labelled), train)) for train, _ in sides],
+        full=[(ALL_ROWS, {})] * count,
+        majority=[(_FLOOR, {})] * count,
+    )
+    found |= recorded(random=[(_BASELINE, {"keep": len(r.kept)}) for r in found["condensed"]])
+    for (train, test), kept, random in zip(sides, found["condensed"], found["random"], strict=True):
+        plain = registry.build(ALL_ROWS, seed=seed).fit(kept.kept.attributes, kept.kept.labels)
+        codes = pc.index_in(
+            pa.array(plain.predict(test.attributes), test.classes.type), test.classes
+        )
+        found.setdefault("unweighted", []).append(
+            _Result(ClassScores.of(test.codes, codes.to_numpy()), kept.kept)
+        )
+        if spec.evaluate_with:
+            for key, rows in {"condensed": kept.kept, "full": train, "random": random.kept}.items():
+                predicted = predict_with(spec.evaluate_with, rows, test, seed)
+                found.setdefault(f"model {key}", []).append(
+                    _Result(ClassScores.of(test.codes, predicted), rows)
+                )
+    labels, (train, test) = labelled.classes.to_pylist(), sides[-1]
+    tested = len(np.unique(np.concatenate([test.row_ids for _, test in sides])))
 
     def line(key: str, lead: str) -> Line:
-        return _line(found[key], found[lead], labels, ratio, rows)
+        return _line(found[key], found[lead], labels, len(test) / len(train), tested)
 
-    plain = ("condensed", "full", "random", "majority", "unweighted")
+    keys = ("condensed", "full", "random", "majority", "unweighted")
     return Evaluation(
-        splits=splits,
-        train_rows=len(split.train),
-        tested_rows=rows,
-        model={k: line(f"model {k}", "model condensed") for k in plain if f"model {k}" in found},
-        **{key: line(key, "condensed") for key in plain},
+        splits=count,
+        train_rows=len(train),
+        tested_rows=tested,
+        model={k: line(f"model {k}", "model condensed") for k in keys if f"model {k}" in found},
+        **{key: line(key, "condensed") for key in keys},
     )
-
-
-class _Split:
-    def __init__(
-        self, run: recording.Run, dataset: Dataset, protocol: Protocol, seed: int, repetition: int
-    ) -> None:
-        labelled = trials.load_labelled(run.workspace, dataset.version)
-        train, tested = protocol.split(labelled.codes, seed, repetition)
-        assert tested is not None
-        self.train, self.test, self.tested = labelled.take(train), labelled.take(tested), tested
-        self._run, self._seed = run, seed
-        self._shared: dict[str, Any] = {
-            "dataset_version": dataset.version,
-            "test_version": None,
-            "protocol": protocol.to_json(),
-            "repetition": repetition,
-            "seed": seed,
-        }
-
-    def results(self, choice: CondenseOptions) -> dict[str, _Result]:
-        condensed, kept = self._trial(choice.learner, choose(choice, self.train))
-        random, at_random = self._trial(_BASELINE, {"keep": len(kept)})
-        plain = registry.build(ALL_ROWS, seed=self._seed).fit(kept.attributes, kept.labels)
-        found = {
-            "condensed": condensed,
-            "full": self._trial(ALL_ROWS, {})[0],
-            "random": random,
-            "majority": self._trial(_FLOOR, {})[0],
-            "unweighted": self._scored(self._codes(plain.predict(self.test.attributes)), len(kept)),
-        }
-        if choice.model:
-            for key, rows in {"condensed": kept, "full": self.train, "random": at_random}.items():
-                predicted = predict_with(choice.model, rows, self.test, self._seed)
-                found[f"model {key}"] = self._scored(predicted, len(rows))
-        return found
-
-    def _trial(self, learner: str, params: Mapping[str, Any]) -> tuple[_Result, LabelledRows]:
-        """A trial's result, from the warehouse if it is there, and the rows that it retained."""
-        workspace = self._run.workspace
-        trial = trials.Trial(
-            learner=learner,
-            learner_version=registry.LEARNERS[learner].version,
-            params=trials.params_json(learner, params),
-            **self._shared,
-        )
-        if trial.id in self._run.recorded():
-            row = views.trial(workspace, trial.id)
-        else:
-            table = trials.run_trials(workspace, [trial])
-            self._run.add(table)
-            row = table.to_pylist()[0]
-        labels, rows, hits = zip(*(score.values() for score in row["classes"]), strict=True)
-        scores = ClassScores(self._codes(labels), np.array(rows), np.array(hits))
-        kept = self.train.take(np.searchsorted(self.train.row_ids, row["retained_ids"] or []))
-        return _Result(scores, row["n_retained"], trial.id), kept
-
-    def _codes(self, labels: Any) -> Any:
-        classes = self.test.classes
-        return pc.index_in(pa.array(labels, classes.type), classes).to_numpy()
-
-    def _scored(self, predicted: Any, rows: int | None = None) -> _Result:
-        return _Result(ClassScores.of(self.test.codes, predicted), rows)
 
 
 def _line(
@@ -180,7 +159,7 @@ def _line(
     for result in own:
         rows[result.scores.classes] += result.scores.rows
         hits[result.scores.classes] += result.scores.hits
-    sizes = [result.rows for result in own if result.rows is not None]
+    sizes = [len(result.kept) for result in own if len(result.kept)]
     gaps = [a.scores.accuracy - b.scores.accuracy for a, b in zip(lead, own, strict=True)]
     return Line(
         rows=float(np.mean(sizes)) if sizes else None,

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from ibl_core import registry
 from ibl_core.arrays import Ints
+from ibl_core.data.labels import Classes
 from ibl_core.errors import InputError
 
 from ....warehouse import datasets
@@ -27,23 +28,17 @@ from ....warehouse.concepts.saved import SavedConcept
 from ....warehouse.datasets.ingest import Staged
 from ....warehouse.reading.decisions import ROW_ID
 from ....warehouse.reading.names import listing
-from ....warehouse.results import catalog
+from ....warehouse.results import views
 from ....warehouse.workspace import Workspace
 from ...experiments import trials
 from ...experiments.spec import ConceptSpec
-from ...progress import progress_bar
+from ...ingest import source_paths
+from ...progress import counter
 from . import inputs
 from .new_rows import NewRows
+from .origin import Origin
 
 USUAL_LEARNER = "ib3"
-
-
-@dataclass(frozen=True)
-class Origin:
-    """A concept from which a name is to go on. `key` tells it from any other."""
-
-    saved: SavedConcept
-    key: str
 
 
 @dataclass(frozen=True)
@@ -55,20 +50,6 @@ class Updated:
     retained: int
     rows_seen: int
     notes: list[str]
-
-    def __str__(self) -> str:
-        if (update := self.update) is None:
-            return f"{self.version} is up to date: no labelled row is new to it."
-        score = (
-            ""
-            if update.accuracy is None
-            else f", {update.accuracy:.1%} accuracy on them before learning"
-        )
-        return (
-            f"{self.version} learned {update.rows_learned:,} new rows{score}. It added "
-            f"{len(update.added_ids):,} and dropped {len(update.dropped_ids):,}, and retains "
-            f"{self.retained:,} of {self.rows_seen:,}."
-        )
 
 
 def update(
@@ -82,16 +63,16 @@ def update(
     store.require_name(spec.name)
     workspace.check_format()
     with workspace.staging() as scratch:
-        offered = inputs.offered(spec, workspace, scratch)
+        given_inputs = inputs.of(spec, workspace, scratch)
         while True:
             with suppress(store.SupersededError), ExitStack() as stack:
-                return _attempt(spec, workspace, offered, stack, run_id, origin, afresh)
+                return _attempt(spec, workspace, given_inputs, stack, run_id, origin, afresh)
 
 
 def _attempt(
     spec: ConceptSpec,
     workspace: Workspace,
-    offered: list[inputs.Input],
+    given_inputs: list[inputs.Input],
     stack: ExitStack,
     run_id: str | None,
     origin: Origin | None,
@@ -109,7 +90,7 @@ def _attempt(
     scratch = stack.enter_context(workspace.staging())
     reading = inputs.recalled(workspace, base.reading, history) if base and base.reading else None
     reader = inputs.Reader(workspace, spec, stack, scratch, reading)
-    staged, parts, history = _recognise(reader, offered, history)
+    staged, parts, history = _recognise(reader, given_inputs, history)
     assert reader.reading is not None
     notes, columns = reader.notes, inputs.learned_columns(reader.reading)
 
@@ -149,24 +130,23 @@ def _attempt(
         notes=notes,
     )
     for dataset in staged:
-        dataset.commit()
+        replace(dataset, paths=source_paths(spec)).commit()
     version = store.add(
         workspace, spec.name, saved, after=latest.number if latest else 0, update=record
     )
-    catalog.prepare(workspace)
     return _outcome(version, record, saved, notes)
 
 
 def _recognise(
-    reader: inputs.Reader, offered: list[inputs.Input], history: History
+    reader: inputs.Reader, given_inputs: list[inputs.Input], history: History
 ) -> tuple[list[Staged], list[Recognised], History]:
     """The data sets that have new rows, which rows those are, and the history after them."""
     kept, parts = [], []
-    first = None if reader.reading else reader.first(offered[0])
+    first = None if reader.reading else reader.first(given_inputs[0])
     assert reader.reading is not None
     memory = Memory(reader.workspace, history, inputs.learned_columns(reader.reading))
-    for given in offered:
-        staged = first if first and given is offered[0] else reader.later(given, memory)
+    for given in given_inputs:
+        staged = first if first and given is given_inputs[0] else reader.later(given, memory)
         if staged is None:
             continue
         part = memory.show(staged.dataset, reader.spec.as_new)
@@ -189,20 +169,20 @@ def _learn(
     ids = np.empty(0, np.int64) if row_ids is None else row_ids
     tested: Counter[str] = Counter()
     hits: Counter[str] = Counter()
-    with progress_bar("new rows", count) as advance:
-        for batch in batches:
-            seen = learner.concept_.rows_seen if len(ids) else 0
-            stored = learner.concept_.stored.positions if len(ids) else ids
-            labels = batch[target].combine_chunks()
-            predicted = learner.predict_then_fit(batch.select(attributes), labels)
-            # The stored rows keep their order: those that remain, and then the batch's.
-            now = learner.concept_.stored.positions
-            added = batch[ROW_ID].to_numpy()[now[now >= seen] - seen]
-            ids = np.concatenate([ids[np.isin(stored, now)], added])
-            truth = labels.to_numpy(zero_copy_only=False)
-            tested.update(truth[0 if seen else 1 :])
-            hits.update(truth[predicted == truth])
-            advance(len(batch))
+    advance = counter("new rows", count)
+    for batch in batches:
+        seen = learner.concept_.rows_seen if len(ids) else 0
+        stored = learner.concept_.stored.positions if len(ids) else ids
+        labels = batch[target].combine_chunks()
+        predicted = learner.predict_then_fit(batch.select(attributes), labels)
+        # The stored rows keep their order: those that remain, and then the batch's.
+        now = learner.concept_.stored.positions
+        added = batch[ROW_ID].to_numpy()[now[now >= seen] - seen]
+        ids = np.concatenate([ids[np.isin(stored, now)], added])
+        truth = labels.to_numpy(zero_copy_only=False)
+        tested.update(truth[0 if seen else 1 :])
+        hits.update(truth[predicted == truth])
+        advance(len(batch))
     return ids, tested, hits
 
 
@@ -224,8 +204,7 @@ def _learner(spec: ConceptSpec, before: SavedConcept | None, afresh: bool) -> An
     if afresh:
         params = {key: value for key, value in params.items() if key != "nominal"}
     learner = registry.build(name, params | spec.params)
-    if not hasattr(learner, "predict_then_fit"):
-        able = [n for n, e in registry.LEARNERS.items() if hasattr(e.load(), "predict_then_fit")]
+    if name not in (able := registry.able_to("continue")):
         raise InputError(f"{name} cannot go on learning from new rows. These can: {listing(able)}.")
     if before and not afresh and not (is_same and params == params | spec.params):
         raise InputError(
@@ -236,13 +215,24 @@ def _learner(spec: ConceptSpec, before: SavedConcept | None, afresh: bool) -> An
 
 
 def _continuable(saved: SavedConcept) -> SavedConcept:
-    """The concept with a learner of its own and, if it was fitted in Python, labels as text."""
+    """The concept with a learner of its own, and with labels as text, as the reader gives them."""
     saved = for_files(saved)
-    concept = saved.concept
-    order = np.argsort(concept.classes)
+    return _relabelled(saved, saved.concept.classes.astype(object))
+
+
+def _with_typed_labels(saved: SavedConcept) -> SavedConcept:
+    assert saved.reading is not None
+    texts = pa.array(saved.concept.classes, pa.string())
+    typed = saved.reading.column(saved.target).as_classes(texts)
+    return _relabelled(saved, typed.to_numpy(zero_copy_only=False))
+
+
+def _relabelled(saved: SavedConcept, classes: Classes) -> SavedConcept:
+    """With other names for the same classes, which may sort differently."""
+    concept, order = saved.concept, np.argsort(classes)
     concept = replace(
         concept,
-        classes=concept.classes[order].astype(object),
+        classes=classes[order],
         class_counts=concept.class_counts[order],
         stored=replace(concept.stored, labels=np.argsort(order)[concept.stored.labels]),
     )
@@ -260,7 +250,9 @@ def _history(workspace: Workspace, base: SavedConcept | None, origin: Origin | N
             ids = np.arange(dataset.rows)
             held_out = ids[:0]
             if about.trial_id:
-                fitted = trials.fit(workspace, trials.Trial.recorded(workspace, about.trial_id))
+                fitted = trials.fit(
+                    workspace, trials.Trial.of(views.trial(workspace, about.trial_id))
+                )
                 held_out = np.setdiff1d(dataset.labelled()[ROW_ID], fitted.train.row_ids)
             sources = [source_of(dataset, ids)]
             history = History(sources=sources, next_id=len(ids), held_out=held_out.tolist())
@@ -276,6 +268,7 @@ def _history(workspace: Workspace, base: SavedConcept | None, origin: Origin | N
 
 def _with(saved: SavedConcept, history: History) -> SavedConcept:
     """A concept names a data set only if all of its IDs are row IDs of that one."""
+    saved = _with_typed_labels(saved)
     for source in history.sources:
         if source.spans == [(0, history.next_id)]:
             about = Provenance(

@@ -1,10 +1,10 @@
-"""Reading what is offered to a concept, as its first rows were read, and refusing other columns."""
+"""Reading what is given to a concept, as its first rows were read, and refusing other columns."""
 
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from ....warehouse.concepts.description import History
 from ....warehouse.concepts.history import Memory, Rows
 from ....warehouse.datasets import Dataset
 from ....warehouse.datasets.growing import still_copy
-from ....warehouse.datasets.ingest import Staged, stage
+from ....warehouse.datasets.ingest import Staged
 from ....warehouse.reading import files
 from ....warehouse.reading.decisions import Column, Reading
 from ....warehouse.reading.errors import EmptyFileError
@@ -25,16 +25,23 @@ from ....warehouse.reading.names import listing, match_names, position_of
 from ....warehouse.reading.options import ReadOptions
 from ....warehouse.reading.stream import read_like
 from ....warehouse.workspace import Workspace
-from ...experiments import datasets as sources
-from ...experiments.spec import ConceptSpec, DatasetSpec
+from ... import ingest, references
+from ...experiments.datasets import require_learnable
+from ...experiments.spec import ConceptSpec
+from ...experiments.targets import why_not
+from ...references import DataSpec
 
 Input = files.File | Dataset
+_NOTHING_ELSE = {"table": None, "ingested": None}
 
 
-def offered(spec: ConceptSpec, workspace: Workspace, scratch: Path) -> list[Input]:
-    if spec.ingested is not None:
-        return [datasets.find(workspace, spec.ingested)]
-    return [*files.resolve(spec.path or (), scratch)]
+def of(spec: ConceptSpec, workspace: Workspace, scratch: Path) -> list[Input]:
+    if spec.ingested and isinstance(found := references.stored(workspace, spec.ingested), Dataset):
+        return [found]
+    given, _ = ingest.files_of(workspace, spec, scratch)
+    if spec.table is None:
+        return [*given]
+    return [replace(given[0], name=f"{spec.name.replace('/', '-')}_rows.arrow")]
 
 
 @dataclass
@@ -50,13 +57,14 @@ class Reader:
 
     def first(self, given: Input) -> Staged:
         """Read the rows that a concept starts from."""
-        source = (
-            {"ingested": given.name}
-            if isinstance(given, Dataset)
-            else {"path": self._still(given), "name": given.stem, "remember": self.spec.remember}
-        )
-        spec = DatasetSpec.model_validate(source | dict(self.spec.options))
-        staged = sources.stage_to_learn(self.stack, spec, self.workspace)
+        if isinstance(given, Dataset):
+            staged = ingest.stage(self.stack, self.workspace, self.spec)
+        else:
+            still = self.spec.model_copy(update={"path": [self._still(given)], **_NOTHING_ELSE})
+            staged = ingest.stage(self.stack, self.workspace, still, given.stem)
+        require_learnable(staged.dataset)
+        if staged.dataset.task == "regression":
+            raise InputError(why_not(["an incremental learner"], staged.dataset))
         self.reading = staged.dataset.reading
         return staged
 
@@ -91,10 +99,9 @@ class Reader:
 
     def _stage(self, path: Path, name: str, options: ReadOptions) -> Staged:
         assert self.reading is not None
+        spec = DataSpec(path=[path], **dict(options))
         try:
-            return self.stack.enter_context(
-                stage(self.workspace, path, name, options, self.reading)
-            )
+            return ingest.stage(self.stack, self.workspace, spec, name, self.reading)
         except InputError:
             # A test file may not have many unknown labels. Here they may be new classes.
             if not (classes := _new_classes(path, self.reading, options)):
@@ -106,7 +113,7 @@ class Reader:
             for c in self.reading.columns
         ]
         like = self.reading.model_copy(update={"columns": tuple(columns)})
-        return self.stack.enter_context(stage(self.workspace, path, name, options, like))
+        return ingest.stage(self.stack, self.workspace, spec, name, like)
 
     def _are_alike(self, one: Dataset, other: Dataset) -> bool:
         assert self.reading is not None

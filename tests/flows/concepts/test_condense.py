@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+import iblearn
 from ibl_core.evaluation.splits import Protocol
-from iblearn.flows.concepts.condense import evaluation as condensing_bill
-from iblearn.warehouse import concepts
+from iblearn.flows.concepts.condense import evaluation as evaluating
 from iblearn.warehouse.datasets.labelled_rows import LabelledRows
 
 
@@ -71,11 +71,11 @@ def test_with_shuffled_labels_the_reported_accuracy_is_chance(condense, points, 
 def test_the_search_for_a_size_never_sees_the_rows_that_test_it(
     condense, points, query, workspace, monkeypatch
 ):
-    searched, choose = [], condensing_bill.choose
+    searched, choose = [], evaluating.choose
     monkeypatch.setattr(
-        condensing_bill,
+        evaluating,
         "choose",
-        lambda choice, train: searched.append(train.row_ids) or choose(choice, train),
+        lambda *given: searched.append(given[-1].row_ids) or choose(*given),
     )
     result = condense("points.csv", "--max-loss", 1, "--trials", 2)
     assert result["kept"] <= 12
@@ -174,7 +174,7 @@ def test_a_trial_gives_its_concept(ibl, trial, query, tmp_path):
         trial["retained_ids"],
     )
     assert [int(row[0]) for row in read(tmp_path / "t.csv")[1:]] == trial["retained_ids"]
-    assert len(concepts.load(tmp_path / "t.parquet").stored_indices_) == trial["n_stored"]
+    assert len(iblearn.load(tmp_path / "t.parquet").stored_indices_) == trial["n_stored"]
     names = (trial["trial_id"], "t", "t@1", "t.parquet")
     assert len({ibl("predict", name, "pets.csv", "--explain").stdout for name in names}) == 1
 

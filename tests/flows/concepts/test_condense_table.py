@@ -32,8 +32,8 @@ def test_it_equals_the_command_and_follows_the_file(ibl, query, nightly, pets, t
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("keep = 9\nmax_loss = 1", "condense[0]: give keep or max_loss"),
-        ("keep = '5%'", "condense[0].keep"),
+        ("keep = 9\nmax_loss = 1", "condense[0]: give `keep` or `max_loss`"),
+        ("keep = '500%'", "condense[0].keep"),
         ("out = 'pets.csv'", "it is the input"),
         ("learner = 'tree'", "not a learner that picks a subset"),
     ],

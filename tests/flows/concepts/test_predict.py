@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import iblearn
 from ibl_core import IB1
-from iblearn.warehouse import concepts
 from iblearn.warehouse.reading import files
 
 TRAINING = """when;price;colour;class
@@ -130,12 +130,12 @@ def test_rows_exported_from_a_file_without_a_header_can_be_predicted(ibl, tmp_pa
 
 def test_a_concept_from_python_predicts_files(ibl, tmp_path):
     X = pa.table({"zip": [10, 20, 10], "member": [True, True, False], "x": [0.0, 0.0, 1.0]})
-    concepts.save(IB1(nominal=["zip"]).fit(X, [10, 9, 2]), tmp_path / "named.parquet", target="y")
+    iblearn.save(IB1(nominal=["zip"]).fit(X, [10, 9, 2]), tmp_path / "named.parquet", target="y")
     (tmp_path / "new.csv").write_text("x,member,zip,y\n0,true,20,9\n0,TRUE,10.0,10\n1,False,10,2\n")
     assert "(3 of 3 " in ibl("predict", "named.parquet", "new.csv", "--out", "o.parquet").stdout
     assert pq.read_table(tmp_path / "o.parquet")["prediction"].to_pylist() == [9, 10, 2]
 
-    concepts.save(IB1().fit(np.eye(2), ["a", "b"]), tmp_path / "array.parquet")
+    iblearn.save(IB1().fit(np.eye(2), ["a", "b"]), tmp_path / "array.parquet")
     (tmp_path / "bare.csv").write_text("0,1\n1,0\n0.2,0.9\n")
     assert [r["prediction"] for r in rows(ibl("predict", "array.parquet", "bare.csv"))] == [*"bab"]
 

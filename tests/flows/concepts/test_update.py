@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+import iblearn
 from ibl_core import IB2, IB3, registry
-from iblearn.warehouse import concepts
 from iblearn.warehouse.concepts import store
 from iblearn.warehouse.datasets import reordering
 
@@ -193,7 +193,7 @@ def test_a_half_written_line_waits(ibl, learned, query):
         ibl("update", "c", "a.csv", "--learner", "ib1")
     assert learned() == [100, 1, 1]
     (latest,) = query("select parquet from concepts where version = 3")
-    assert list(concepts.load(latest["parquet"]).classes_) == ["cat", "dog", "pony"]
+    assert list(iblearn.load(latest["parquet"]).classes_) == ["cat", "dog", "pony"]
 
 
 def test_a_number_cut_short_is_not_learned_and_wedges_nothing(ibl, learned):
@@ -220,7 +220,7 @@ def test_files_sorted_by_class_lose_no_accuracy(ibl, query, monkeypatch):
     ibl("update", "unshuffled", "sorted.csv", "--learner", "ib3", "--keep-order")
     attributes, labels = table(made_up(2000, seed=1))
     scores = {
-        row["name"]: concepts.load(row["parquet"]).score(attributes, labels)
+        row["name"]: iblearn.load(row["parquet"]).score(attributes, labels)
         for row in query("from concepts where rows_seen >= 1500")
     }
     best = IB3().fit(*table(rows)).score(attributes, labels)
@@ -256,7 +256,7 @@ def test_a_concept_from_python_goes_on(ibl, query):
     rng = np.random.default_rng(0)
     values, labels = rng.random((90, 2)).round(5), rng.choice([2, 10, 33], 90)
     model = IB2().fit(values[:60], labels[:60])
-    concepts.save(model, "model.parquet")
+    iblearn.save(model, "model.parquet")
     rows = [f"{a},{b},{label}\n" for (a, b), label in zip(values[60:], labels[60:], strict=True)]
     ibl("update", "model.parquet", write("new.csv", rows, "c0,c1,class\n"))
     model.partial_fit(values[60:], labels[60:])

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+import iblearn
 from ibl_core import KNNRegressor
 from ibl_core.registry import LEARNERS
 from iblearn.flows.experiments import trials
-from iblearn.warehouse import concepts
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_a_target_that_is_no_number_is_left_out_of_the_score_and_said_to_be(ibl,
 def test_a_regressor_from_python_predicts_a_file(ibl, houses):
     X, y = houses.drop(columns="price"), houses["price"]
     model = KNNRegressor().fit(X, y)
-    concepts.save(model, "prices.parquet", target="price")
+    iblearn.save(model, "prices.parquet", target="price")
     said = ibl("predict", "prices.parquet", "houses.csv").stderr
     assert f"MAE {(model.predict(X) - y).abs().mean():.6g}, R² {model.score(X, y):.3f}" in said
 

@@ -8,7 +8,7 @@ import time
 
 import duckdb
 
-from iblearn.warehouse.results import recording
+from iblearn.warehouse.results import recording, schemas
 
 RESULTS = "select * exclude (run_id, recorded_at, fit_seconds, predict_seconds) from trials"
 RESULTS += " order by trial_id"
@@ -20,7 +20,8 @@ LIVES = """
 import os, sys, time
 import numpy as np
 from iblearn.flows.experiments import batches
-from iblearn.cli import main, run, summary
+from iblearn import run
+from iblearn.cli import main
 from ibl_core import IB1, IB2, IB3
 from iblearn.warehouse import workspace
 from iblearn.warehouse.results import recording
@@ -122,7 +123,7 @@ def test_after_a_full_disk_the_next_run_does_what_is_missing(
 def test_trials_are_committed_while_a_slow_one_runs(workspace, wait_for, monkeypatch):
     monkeypatch.setattr(recording, "LEAST_WAIT_SECONDS", 0.01)
     with recording.record_run(workspace, "test") as run:
-        run.add(recording.trial_table([{"trial_id": "quick"}]))
+        run.add(schemas.trial_table([{"trial_id": "quick"}]))
         assert wait_for(run.recorded, seconds=60) == {"quick"}
 
 

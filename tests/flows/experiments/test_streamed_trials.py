@@ -7,8 +7,8 @@ import pytest
 from ibl_core.evaluation.splits import StratifiedFolds
 from iblearn.flows.experiments import trials
 from iblearn.warehouse.datasets import labelled_rows, reordering
-from iblearn.warehouse.datasets.ingest import ingest
 from iblearn.warehouse.workspace import Workspace
+from tests.ingesting import ingest
 
 
 @pytest.mark.parametrize("learner", ["ib1", "ib2", "ib3", "enn"])

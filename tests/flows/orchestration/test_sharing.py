@@ -1,63 +1,73 @@
 """Trials on several cores, and on a Dask cluster."""
 
 import json
+import os
 import sys
 import sysconfig
 import venv
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from ibl_core.errors import InputError
 from iblearn.flows.experiments import batches
-from iblearn.flows.orchestration import pool, worker
+from iblearn.flows.orchestration import pool
 
 RESULTS = "select trial_id, accuracy, retained_ids from trials order by trial_id"
 PETS = ("run", "pets.csv", "--target", "kind")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dies", [False, True])
 def test_a_local_worker_changes_no_result_even_if_it_dies(
     ibl, pets, query, monkeypatch, wait_for, tmp_path, dies
 ):
     (tmp_path / "flows.py").write_text("raise SystemExit('the user’s own flows.py was imported')")
     ibl(*PETS, "--direct", "--workspace", "alone")
-    started, delegated = [], []
+    started, delegated, start = [], [], pool._worker
 
-    class Watched(worker.Worker):
-        def __init__(self, threads):
-            super().__init__(threads)
-            started.append(self)
+    def watched(threads):
+        worker = start(threads)
+        submit = worker.submit
 
-        def compute(self, batch):
-            delegated.append(batch)
-            if dies:
-                self.kill()
-            return super().compute(batch)
+        def watching(work, *batch):
+            delegated.extend(batch)
+            if batch and dies:
+                started[0].kill()
+            return submit(work, *batch)
 
-    def leave_the_worker_some(batch):
-        wait_for(lambda: delegated or not started)
-        return batches.compute(batch)
+        worker.submit = watching
+        started.append(psutil.Process(submit(os.getpid).result()))
+        return worker
+
+    def leave_the_worker_some(batch, compute):
+        if compute is batches.compute:
+            wait_for(lambda: delegated or not started)
+        return compute(batch)
 
     monkeypatch.setattr(batches, "_BATCH_TRIALS", 3)
     monkeypatch.setattr(pool, "WORTH_SHARING_SECONDS", 0)
     monkeypatch.setattr(pool, "_BUSY_SHARE", 1000)
     monkeypatch.setattr(pool, "_cores", lambda: 2)
-    monkeypatch.setattr(pool, "Worker", Watched)
-    monkeypatch.setattr(pool, "compute", leave_the_worker_some)
+    monkeypatch.setattr(pool, "_worker", watched)
+    monkeypatch.setattr(pool.share_out, "__defaults__", (leave_the_worker_some,))
     assert "Ran 30 trials" in ibl(*PETS, "--direct").stderr
 
     assert delegated
     assert query(RESULTS) == query(RESULTS, "--workspace", "alone")
-    assert [one._process.returncode for one in started] == [-9]
+    assert [one.is_running() for one in started] == [False]
 
 
 def test_a_worker_dies_with_its_killed_parent(processes, wait_for):
-    script = "from iblearn.flows.orchestration.worker import Worker; import time; "
-    script += "w = Worker(1); time.sleep(600)"
+    script = (
+        "from iblearn.flows.orchestration import pool; import time; w = pool._worker(1);"
+        "w.submit(int).result(); w.submit(time.sleep, 600); print(flush=True); time.sleep(600)"
+    )
     parent = processes.start(sys.executable, "-c", script)
-    wait_for(lambda: len(processes.alive()) == 2, parent)
+    parent.stdout.readline()
+    assert len(processes.alive()) > 1
     parent.kill()
     wait_for(lambda: not processes.alive(), seconds=60)
 

@@ -139,4 +139,4 @@ def test_a_concept_has_a_history_without_any_trial(ibl, report, query, plane, dr
 
 
 def _signed(share):
-    return f"{100 * share:+z.1f}".replace("-", "−")
+    return f"{100 * share:+z.1f}"

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from iblearn.reporting.page import Section
-from iblearn.warehouse.results import recording
+from iblearn.warehouse.results import recording, schemas
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_100_000_trials_make_a_small_page_that_says_what_it_left_out(run, report
     copies = copies.join(grid, how="cross").join(versions, how="cross")
     copies = copies.with_columns(trial_id=pl.int_range(pl.len()).cast(pl.String))
     with recording.record_run(workspace, "copies") as copying:
-        copying.add(copies.select(recording.TRIALS.names).to_arrow().cast(recording.TRIALS))
+        copying.add(copies.select(schemas.TRIALS.names).to_arrow().cast(schemas.TRIALS))
 
     page = report()
     assert "100,005 trials" in page.text

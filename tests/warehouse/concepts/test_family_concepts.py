@@ -11,7 +11,7 @@ from ibl_core.errors import InputError
 from ibl_core.learners.base import ConceptClassifier
 from ibl_core.registry import LEARNERS, Entry, build
 from ibl_core.state import Declared
-from iblearn.warehouse import concepts
+import iblearn
 from tests.awkward import awkward_table
 
 SETTINGS = [(name, {}) for name in LEARNERS] + [
@@ -27,12 +27,12 @@ def test_it_predicts_as_before_or_is_refused_for_keeping_nothing(name, params, s
     model = build(name, {"nominal": np.flatnonzero(nominal), **params}).fit(X[:200], y[:200])
     if not len(model.concept_.stored):
         with pytest.raises(InputError, match="keeps no rows"):
-            concepts.save(model, tmp_path / "concept.parquet")
+            iblearn.save(model, tmp_path / "concept.parquet")
         return
 
-    concepts.save(model, tmp_path / "concept.parquet")
+    iblearn.save(model, tmp_path / "concept.parquet")
 
-    assert np.array_equal(concepts.load(tmp_path / "concept.parquet").predict(X), model.predict(X))
+    assert np.array_equal(iblearn.load(tmp_path / "concept.parquet").predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,10 @@ def test_parts_that_do_not_fit_are_refused(learner, change, tmp_path):
     X = np.random.default_rng(0).random((60, 3))
     model = learner().fit(X, X[:, 0] > 0.5)
     model.concept_ = model.concept_.with_state(**change)
-    concepts.save(model, tmp_path / "concept.parquet")
+    iblearn.save(model, tmp_path / "concept.parquet")
 
     with pytest.raises(InputError, match=r"damaged|does not know"):
-        concepts.load(tmp_path / "concept.parquet")
+        iblearn.load(tmp_path / "concept.parquet")
 
 
 class CategoryVectors(ConceptClassifier):
@@ -80,9 +80,9 @@ def test_state_by_category_follows_the_categories_that_a_file_keeps(tmp_path, mo
     X = [["ant", "up"], ["bee", "up"], ["secret", "hidden"], ["cow", "down"]]
     model = CategoryVectors().fit(X, [0, 1, 0, 1])
 
-    concepts.save(model, tmp_path / "concept.parquet")
+    iblearn.save(model, tmp_path / "concept.parquet")
 
-    loaded = concepts.load(tmp_path / "concept.parquet")
+    loaded = iblearn.load(tmp_path / "concept.parquet")
     assert loaded.concept_.state["vectors"].ravel().tolist() == [1, 9, 7, 0, -4]
     assert loaded.kneighbors(X)[0].ravel().tolist() == pytest.approx([0, 0, 1, 2])
     description = str(pq.read_metadata(tmp_path / "concept.parquet").metadata)

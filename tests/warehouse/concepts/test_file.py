@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import iblearn
 from ibl_core import IB1, IB3, registry
 from ibl_core.errors import InputError
-from iblearn.warehouse import concepts
 from iblearn.warehouse.concepts.description import DIGEST_KEY, KEY
 from iblearn.warehouse.concepts.packing import pack_array, unpack_array
 
@@ -35,8 +35,8 @@ def path(tmp_path):
 
 
 def reloaded(learner, path):
-    concepts.save(learner, path)
-    return concepts.load(path)
+    iblearn.save(learner, path)
+    return iblearn.load(path)
 
 
 @pytest.mark.parametrize("missing", ["one", "farthest"])
@@ -60,8 +60,8 @@ def test_a_reloaded_concept_continues_identically(name, path, tmp_path):
     assert np.array_equal(
         again.predict_then_fit(more, labels), learner.predict_then_fit(more, labels)
     )
-    concepts.save(again, path)
-    concepts.save(learner, tmp_path / "undisturbed.parquet")
+    iblearn.save(again, path)
+    iblearn.save(learner, tmp_path / "undisturbed.parquet")
     assert path.read_bytes() == (tmp_path / "undisturbed.parquet").read_bytes()
 
 
@@ -108,7 +108,7 @@ def test_an_array_of_any_shape_can_be_part_of_a_concept():
 def test_any_parquet_reader_sees_the_raw_rows(path):
     X, y = mixed(200)
     learner = IB3().fit(X, y)
-    concepts.save(learner, path, target="answer")
+    iblearn.save(learner, path, target="answer")
     table = pq.read_table(path)
     ids = table["row_id"].to_numpy()
     assert table.select(["size", "colour"]).to_pylist() == X.take(ids).to_pylist()
@@ -125,24 +125,24 @@ def test_only_fitted_learners_of_the_registry_are_saved(path):
         pass
 
     with pytest.raises(InputError, match="not fitted"):
-        concepts.save(IB1(), path)
+        iblearn.save(IB1(), path)
     with pytest.raises(InputError, match="own learners"):
-        concepts.save(Own().fit([[1]], [1]), path)
+        iblearn.save(Own().fit([[1]], [1]), path)
     assert not path.exists()
 
 
 def test_a_cut_file_is_refused_and_a_changed_byte_never_changes_an_answer(path):
     learner, (queries, _) = IB3().fit(*mixed(200)), mixed(100, seed=1)
-    concepts.save(learner, path)
+    iblearn.save(learner, path)
     whole, refused = path.read_bytes(), 0
     for length in (0, 3, 4, len(whole) // 2, len(whole) - 1):
         path.write_bytes(whole[:length])
         with pytest.raises(InputError, match=r"cut short|not a concept"):
-            concepts.load(path)
+            iblearn.load(path)
     for at in np.random.default_rng(0).integers(len(whole), size=200):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
         try:
-            assert np.array_equal(concepts.load(path).predict(queries), learner.predict(queries))
+            assert np.array_equal(iblearn.load(path).predict(queries), learner.predict(queries))
         except InputError:
             refused += 1
     assert refused > 50
@@ -212,15 +212,15 @@ def classes(values, dtype="O", shape=None):
     ],
 )
 def test_an_impossible_concept_is_refused_with_its_cause(changes, message, path):
-    concepts.save(IB3().fit(*mixed(200)), path)
+    iblearn.save(IB3().fit(*mixed(200)), path)
     rewrite(path)
-    concepts.load(path)
+    iblearn.load(path)
     rewrite(path, **changes)
     with pytest.raises(InputError, match=message):
-        concepts.load(path)
+        iblearn.load(path)
 
 
 def test_other_parquet_is_not_taken_for_a_concept(path):
     pq.write_table(mixed(5)[0], path)
     with pytest.raises(InputError, match="not a concept"):
-        concepts.load(path)
+        iblearn.load(path)

@@ -2,9 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import iblearn
 from ibl_core import IB1
 from ibl_core.errors import InputError
-from iblearn.warehouse import concepts
 from iblearn.warehouse.concepts import store
 from iblearn.warehouse.concepts.saved import SavedConcept
 from iblearn.warehouse.results import views
@@ -15,7 +15,7 @@ def answering(label):
 
 
 def answer(version):
-    return concepts.load(version.parquet).predict([[0.0]])[0]
+    return iblearn.load(version.parquet).predict([[0.0]])[0]
 
 
 def test_versions_count_up_and_earlier_ones_stay(workspace):

@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import iblearn
 from ibl_core import IB2
 from ibl_core.registry import LEARNERS, build
 from iblearn.flows.concepts.predict import predicting
-from iblearn.warehouse import concepts
 from iblearn.warehouse.concepts import file, store
 from iblearn.warehouse.concepts.description import KEY
 from iblearn.warehouse.concepts.saved import SavedConcept
-from iblearn.warehouse.datasets.ingest import ingest
 from iblearn.warehouse.reading.options import ReadOptions
+from tests.ingesting import ingest
 
 SURNAMES = [f"Surname{number:03}x" for number in range(80)]
 
@@ -50,8 +50,8 @@ def test_every_learner_lists_only_its_rows_categories_and_goes_on_as_before(name
     path, (X, y), (later, labels) = tmp_path / "c.parquet", people(120), people(200, 1)
     is_regression = LEARNERS[name].task == "regression"
     model = build(name, {}).fit(X, X["size"].to_numpy() if is_regression else y)
-    concepts.save(model, path)
-    again = concepts.load(path)
+    iblearn.save(model, path)
+    again = iblearn.load(path)
 
     assert surnames_in(path) == stored_surnames(path)
     assert (b"kuru" in path.read_bytes()) == ("kuru" in pq.read_table(path)["illness"].to_pylist())

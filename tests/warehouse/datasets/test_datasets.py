@@ -6,7 +6,9 @@ import pytest
 
 from ibl_core.errors import InputError
 from iblearn.warehouse.datasets import ingest as ingesting
-from iblearn.warehouse.datasets.ingest import ingest, stage
+from iblearn.flows.ingest import stage
+from iblearn.flows.references import DataSpec
+from tests.ingesting import ingest
 from iblearn.warehouse.datasets.store import find
 from iblearn.warehouse.reading.options import ReadOptions
 from iblearn.warehouse.workspace import Workspace

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from iblearn.warehouse.datasets import Dataset
-from iblearn.warehouse.datasets.ingest import ingest
 from iblearn.warehouse.reading import files
 from iblearn.warehouse.reading.options import ReadOptions
 from iblearn.warehouse.workspace import Workspace
+from tests.ingesting import ingest
 
 
 @dataclass

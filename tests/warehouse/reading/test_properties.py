@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ibl_core.errors import InputError
-from iblearn.warehouse.writing import write_csv
+from iblearn.warehouse.output import write_csv
 
 EXAMPLES = int(os.environ.get("IBL_EXAMPLES", 100))
 seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)

@@ -3,8 +3,8 @@ import json
 import polars as pl
 import pytest
 
-from iblearn.warehouse.datasets.ingest import ingest
 from iblearn.warehouse.reading.options import ReadOptions
+from tests.ingesting import ingest
 
 
 def test_messy_files_are_read_as_expected(shared_data, workspace, subtests):

@@ -4,11 +4,11 @@ import pyarrow as pa
 import pytest
 
 from ibl_core.errors import InputError
-from iblearn.warehouse.datasets.ingest import ingest
 from iblearn.warehouse.reading.decisions import Reading
 from iblearn.warehouse.reading.options import ReadOptions
 from iblearn.warehouse.reading.stream import read_like
 from iblearn.warehouse.workspace import Workspace
+from tests.ingesting import ingest
 
 TRAINING = (
     "id;size;zip;day;region;class\n1;1,5;007;31/01/2024;EU;Yes\n2;2;123;01/02/2024;NA;No\n"

@@ -10,7 +10,8 @@ from ibl_core import IB1
 from ibl_core.evaluation.intervals import corrected_share
 from ibl_core.evaluation.splits import RandomSplits
 from iblearn.warehouse.results import analyses, views
-from iblearn.warehouse.results.recording import record_run, trial_table
+from iblearn.warehouse.results.recording import record_run
+from iblearn.warehouse.results.schemas import trial_table
 
 USUAL = {
     **{"dataset": "d", "dataset_version": "v", "protocol": "{}", "seed": 0, "params": "{}"},

@@ -9,7 +9,8 @@ import duckdb
 import pytest
 
 from iblearn.warehouse.results import catalog, views
-from iblearn.warehouse.results.recording import record_run, trial_table
+from iblearn.warehouse.results.recording import record_run
+from iblearn.warehouse.results.schemas import trial_table
 
 
 def record(workspace, *ids):

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from ibl_core.errors import InputError
 
 from .. import limits
+from ..decisions import source_type_of
 from ..errors import EmptyFileError
 from ..files import File
 from ..options import ReadOptions
@@ -128,17 +129,10 @@ def _source(
             declared[position] = Declared("text")
         elif pa.types.is_nested(column) or "binary" in str(column):
             declared[position] = Declared("ignored")
-    types = list(map(_type_name, schema.types))
+    types = list(map(source_type_of, schema.types))
     return Source(
         file.name, kind, schema.names, batches, declared=declared, decimal=".", types=types
     )
-
-
-def _type_name(kind: pa.DataType) -> str | None:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    tests = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_date32)
-    is_naive_time = pa.types.is_timestamp(kind) and kind.tz is None
-    return str(kind) if is_naive_time or any(test(kind) for test in tests) else None
 
 
 def _as_raw(file: File, batches: Iterator[pa.RecordBatch]) -> Iterator[RawBatch]:

@@ -1,17 +1,18 @@
-"""Showing how a data set was read."""
+"""How a data set was read."""
 
-from iblearn.cli.printing import note, print_table, say, with_flags
+from collections.abc import Iterator
+
+from iblearn.formatting.blocks import Block, Note, Table, Text
 from iblearn.warehouse.datasets import Dataset
 from iblearn.warehouse.reading.decisions import Column
 
 _MOST_ROWS = 60
 
 
-def print_decisions(dataset: Dataset) -> None:
-    """Print in full how a data set was read."""
-    say(_headline(dataset))
+def in_full(dataset: Dataset) -> Iterator[Block]:
+    yield Text(_headline(dataset))
     for line in dataset.layout:
-        say(with_flags(line))
+        yield Text(line)
     missing = {attribute.name: attribute.missing for attribute in dataset.attributes}
     rows = [
         (
@@ -23,27 +24,28 @@ def print_decisions(dataset: Dataset) -> None:
         for column in dataset.reading.columns
     ]
     unremarkable = [row for row in rows[_MOST_ROWS:] if row[1] in ("numeric", "nominal")]
-    say()
+    yield Text()
     shown = rows[:_MOST_ROWS] + [
         row for row in rows[_MOST_ROWS:] if row[1] in ("target", "ignored")
     ]
-    print_table(["column", "kind", "missing", "read as"], shown, right=["missing"])
+    yield Table(["column", "kind", "missing", "read as"], shown, right=["missing"])
     if unremarkable:
-        say(f"… and {len(unremarkable):,} more attributes, which --json lists.")
+        yield Text(f"… and {len(unremarkable):,} more attributes, which the attributes view lists.")
     if dataset.notes:
-        say()
+        yield Text()
     for line in dataset.notes:
-        say(with_flags(line))
+        yield Text(line)
 
 
-def note_decisions(dataset: Dataset) -> None:
-    """Tell, on standard error, just the decisions that could surprise."""
-    note(_headline(dataset))
+def in_short(dataset: Dataset) -> Iterator[Block]:
+    """Just the decisions that could surprise."""
+    yield Note(_headline(dataset))
     ignored = [f"{a.name} ({a.reason})" for a in dataset.attributes if a.kind == "ignored"]
     if ignored:
-        note(f"  Ignored: {', '.join(ignored[:_MOST_ROWS])}{', …' * (len(ignored) > _MOST_ROWS)}.")
+        more = ", …" * (len(ignored) > _MOST_ROWS)
+        yield Note(f"  Ignored: {', '.join(ignored[:_MOST_ROWS])}{more}.")
     for line in dataset.notes:
-        note(f"  {line}")
+        yield Note(f"  {line}")
 
 
 def _headline(dataset: Dataset) -> str:

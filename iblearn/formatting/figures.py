@@ -1,4 +1,4 @@
-"""Figures, conditions and learners in the words that the page uses."""
+"""Figures, conditions and learners in the words that results and the report use."""
 
 import json
 import math
@@ -94,7 +94,8 @@ def percent(share: float | None, sign: str = "") -> str:
     if share is None:
         return NOTHING
     places = 2 if 0 < share < 0.001 and not sign else 1
-    return f"{100 * share:{sign}z.{places}f}".replace("-", "−")
+    # A mean's last bits vary with the order of summing, and must not tip an exact half.
+    return f"{round(100 * share, 9):{sign}z.{places}f}"
 
 
 def amount(value: float | None, sign: str = "") -> str:
@@ -102,7 +103,14 @@ def amount(value: float | None, sign: str = "") -> str:
     if value is None:
         return NOTHING
     digits = ",.0f" if 999.9 < abs(value) < 1e15 else "#.4g"
-    return format(value, f"{sign}z{digits}").replace("-", "−")
+    return format(value, f"{sign}z{digits}")
+
+
+def errors_in_words(scores: Mapping[str, object]) -> str:
+    """Those of RMSE, MAE and R² that are there."""
+    forms = {"rmse": "RMSE {:,.6g}", "mae": "MAE {:,.6g}", "r2": "R² {:z.3f}"}
+    known = (key for key in forms if isinstance(scores.get(key), float))
+    return ", ".join(forms[key].format(scores[key]) for key in known)
 
 
 def whole(value: float | None) -> str:

@@ -1,75 +1,89 @@
-"""How `ibl condense` shows its result."""
+"""A condensed data set: its size, its evaluation, its classes and the verdict."""
 
-import shlex
-import textwrap
+from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ibl_core.evaluation.intervals import Estimate
-from iblearn.cli.printing import note, print_table, say
 from iblearn.flows.concepts.condense import Condensed
 from iblearn.flows.concepts.condense.evaluation import Line
 from iblearn.flows.concepts.condense.models import MODELS
-from iblearn.flows.concepts.condense.size import CondenseOptions
 from iblearn.flows.concepts.condense.verdict import compared, verdict
+from iblearn.formatting.blocks import Block, Note, Table, Text
+from iblearn.warehouse.concepts.as_text import for_files
 
-_WIDTH = 79
 _MOST_CLASSES = 12
 
 
-def print_condensed(result: Condensed, choice: CondenseOptions, out: Path | None) -> None:
-    """The size, the evaluation, the classes, and last the verdict, where the eye comes to rest."""
-    evaluation, concept = result.evaluation, result.saved.concept
-    kept, rows = len(concept.predictors), concept.rows_seen
-    note("")
-    _paragraph(
+def headline(result: Condensed) -> str:
+    return (
+        f"{result.version} keeps {len(result.rows):,} of {result.dataset.rows:,} rows, at "
+        f"{result.evaluation.condensed.accuracy.mean:.1%} on held-out rows."
+    )
+
+
+def blocks(result: Condensed) -> Iterator[Block]:
+    """The verdict comes last, where the eye comes to rest."""
+    evaluation, spec = result.evaluation, result.spec
+    kept, rows = len(result.rows), result.saved.concept.rows_seen
+    yield Note()
+    yield Text(
         f"Kept {kept:,} of {rows:,} rows ({kept / rows:.1%}). To measure the cost, the whole "
         f"selection was repeated on {evaluation.splits} splits of {evaluation.train_rows:,} rows "
-        "and tested on "
-        "the rest. In brackets: 95% intervals that allow for the splits' overlap."
+        "and tested on the rest. In brackets: 95% intervals that allow for the splits' overlap.",
+        indent="",
     )
-    say()
-    lines = {
-        f"{choice.learner} (saved)": evaluation.condensed,
+    yield from (Text(), _table("", _lines(result)), Text(), *_classes(result), Text())
+    yield from (Text(sentence, "  ") for sentence in verdict(evaluation, spec.max_loss))
+    yield from (Text(), Text(_scope(result), ""))
+    if name := spec.evaluate_with:
+        model = evaluation.model
+        sets = {"on kept rows": "condensed", "on all rows": "full", "on random rows": "random"}
+        yield from (
+            Text(),
+            _table(MODELS[name], {t: model[key] for t, key in sets.items()}),
+            Text(),
+        )
+        for sentence in compared(model["full"], model["random"], "all rows"):
+            yield Text(f"For {name}, {sentence[0].lower()}{sentence[1:]}", "  ")
+    yield from (Note(), Note(f"Saved the concept {result.version}."))
+    if spec.out:
+        yield Note(f"Wrote the rows to {spec.out}.")
+
+
+def evaluation_rows(result: Condensed) -> list[dict[str, Any]]:
+    return [
+        {"learner": name, "rows": line.rows}
+        | {
+            key + end: value
+            for key in ("accuracy", "balanced_accuracy")
+            for end, value in zip(("", "_low", "_high"), getattr(line, key), strict=True)
+        }
+        for name, line in _lines(result).items()
+    ]
+
+
+def _lines(result: Condensed) -> dict[str, Line]:
+    evaluation = result.evaluation
+    return {
+        f"{result.spec.learner} (saved)": evaluation.condensed,
         "IB1 on all rows": evaluation.full,
         "random rows": evaluation.random,
         "majority class": evaluation.majority,
     }
-    _print_lines("", lines)
-    say()
-    _print_classes(result)
-    say()
-    for sentence in verdict(evaluation, choice.budget.max_loss):
-        _paragraph(sentence, hanging="  ")
-    say()
-    _paragraph(_scope(result, choice))
-    if choice.model:
-        model, name = evaluation.model, MODELS[choice.model]
-        say()
-        sets = {"kept rows": "condensed", "all rows": "full", "random rows": "random"}
-        _print_lines(name, {f"on {title}": model[key] for title, key in sets.items()})
-        say()
-        for sentence in compared(model["full"], model["random"], "all rows"):
-            _paragraph(f"For {choice.model}, {sentence[0].lower()}{sentence[1:]}", hanging="  ")
-    note("")
-    name = shlex.quote(str(result.version))
-    note(f"Saved the concept {result.version}.")
-    note(f"  To use it: ibl predict {shlex.quote(result.version.name)} FILE")
-    note(f"Wrote the rows to {out}." if out else f"  Its rows: ibl concept {name} --rows FILE.csv")
 
 
-def as_json(result: Condensed, choice: CondenseOptions, out: Path | None) -> dict[str, Any]:
+def as_json(result: Condensed) -> dict[str, Any]:
     evaluation, concept = result.evaluation, result.saved.concept
     lines = ("condensed", "full", "random", "majority", "unweighted")
     return {
         "dataset": result.dataset.name,
-        "learner": choice.learner,
+        "learner": result.spec.learner,
         "concept": str(result.version),
         "concept_file": str(result.version.parquet),
-        "out": out and str(out),
+        "out": result.spec.out and str(result.spec.out),
         "rows": concept.rows_seen,
         "kept": len(concept.predictors),
         "storage": len(concept.predictors) / concept.rows_seen,
@@ -78,14 +92,14 @@ def as_json(result: Condensed, choice: CondenseOptions, out: Path | None) -> dic
         "splits": evaluation.splits,
         "tested_rows": evaluation.tested_rows,
         "evaluation": {key: _line_json(getattr(evaluation, key)) for key in lines},
-        "evaluate_with": choice.model
+        "evaluate_with": result.spec.evaluate_with
         and {
-            "model": choice.model,
+            "model": result.spec.evaluate_with,
             **{key: _line_json(line) for key, line in evaluation.model.items()},
         },
-        "classes": _classes(result),
+        "classes": class_rows(result),
         "weights": dict(zip(concept.schema.names, concept.metric.weight.tolist(), strict=True)),
-        "verdict": " ".join(verdict(evaluation, choice.budget.max_loss)),
+        "verdict": " ".join(verdict(evaluation, result.spec.max_loss)),
     }
 
 
@@ -96,7 +110,7 @@ def _line_json(line: Line) -> dict[str, Any]:
     }
 
 
-def _scope(result: Condensed, choice: CondenseOptions) -> str:
+def _scope(result: Condensed) -> str:
     weights = result.saved.concept.metric.weight
     if (weights == 1).all():
         scope = "The figures hold for the saved concept, which weights all attributes alike."
@@ -105,13 +119,13 @@ def _scope(result: Condensed, choice: CondenseOptions) -> str:
             "The figures hold for the saved concept, attribute weights included. Under plain 1-NN "
             f"the rows alone score {result.evaluation.unweighted.accuracy.mean:.1%}."
         )
-    advice = " To train another model on them, first check with --evaluate-with."
-    return scope if choice.model else scope + advice
+    advice = " To train another model on them, first check with `evaluate_with`."
+    return scope if result.spec.evaluate_with else scope + advice
 
 
-def _print_lines(title: str, lines: dict[str, Line]) -> None:
+def _table(title: str, lines: dict[str, Line]) -> Table:
     figures = ["rows", "accuracy %", "balanced accuracy %"]
-    print_table(
+    return Table(
         [title, *figures],
         [
             [
@@ -126,30 +140,31 @@ def _print_lines(title: str, lines: dict[str, Line]) -> None:
     )
 
 
-def _classes(result: Condensed) -> list[dict[str, Any]]:
+def class_rows(result: Condensed) -> list[dict[str, Any]]:
     concept, evaluation = result.saved.concept, result.evaluation
+    texts = for_files(result.saved).concept.classes.tolist()
     kept = np.bincount(concept.predictors.labels, minlength=len(concept.classes))
     return [
         {
             "label": label,
             "rows": int(concept.class_counts[code]),
             "kept": int(kept[code]),
-            "recall": evaluation.condensed.recall.get(label),
-            "full_recall": evaluation.full.recall.get(label),
-            "random_recall": evaluation.random.recall.get(label),
+            "recall": evaluation.condensed.recall.get(text),
+            "full_recall": evaluation.full.recall.get(text),
+            "random_recall": evaluation.random.recall.get(text),
         }
-        for code, label in enumerate(concept.classes.tolist())
+        for code, (label, text) in enumerate(zip(concept.classes.tolist(), texts, strict=True))
     ]
 
 
-def _print_classes(result: Condensed) -> None:
-    classes = shown = _classes(result)
+def _classes(result: Condensed) -> Iterator[Block]:
+    classes = shown = class_rows(result)
     if len(classes) > _MOST_CLASSES:
         by_loss = sorted(classes, key=lambda c: (c["recall"] or 0) - (c["full_recall"] or 0))
         shown = by_loss[: _MOST_CLASSES - 2]
     figures = ["rows", "kept", "recall %", "all rows", "random"]
     recalls = ("recall", "full_recall", "random_recall")
-    print_table(
+    yield Table(
         ["class", *figures],
         [
             [
@@ -163,13 +178,8 @@ def _print_classes(result: Condensed) -> None:
         right=figures,
     )
     if shown is not classes:
-        say(f"… and {len(classes) - len(shown):,} classes that lose less, which --json lists.")
+        yield Text(f"… and {len(classes) - len(shown):,} classes that lose less.")
 
 
 def _interval(estimate: Estimate) -> str:
     return "{:.1f} ({:4.1f} to {:4.1f})".format(*(100 * value for value in estimate))
-
-
-def _paragraph(text: str, hanging: str = "") -> None:
-    for line in textwrap.wrap(text, _WIDTH, subsequent_indent=hanging, break_on_hyphens=False):
-        say(line)

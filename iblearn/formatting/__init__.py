@@ -1,0 +1,1 @@
+"""The one formatter: results as `blocks`, in `figures` that the report shares."""
