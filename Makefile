@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo quick test lint coverage bench setup
+.PHONY: demo quick test test-oldest lint coverage bench setup
 
 demo: $(UV)
 	$(UV) sync --inexact --no-dev --python .tools/bin/python
@@ -14,6 +14,15 @@ test: setup
 
 quick: setup
 	$(BIN)/pytest -n 2 -m "not slow"
+
+# The tests with each dependency at its lower bound. import-linter needs a newer rich than that.
+test-oldest: $(UV)
+	$(UV) venv --clear --python .tools/bin/python .venv-oldest
+	$(UV) pip compile --quiet --python .venv-oldest --resolution lowest-direct --no-deps \
+		pyproject.toml -o .venv-oldest/oldest.txt
+	echo import-linter | $(UV) pip install --quiet --python .venv-oldest --excludes - \
+		--constraints .venv-oldest/oldest.txt --group dev --editable .
+	.venv-oldest/bin/pytest -n 2
 
 lint: setup
 	$(BIN)/ruff check

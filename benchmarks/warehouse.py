@@ -21,7 +21,9 @@ def fill(workspace):
     """One real run, and copies of it as if its data had changed every night."""
     led = DatasetSpec(generate=Generated(domain="led", rows=300))
     learners = ["ib2", "ib3"]
-    execute(Experiment(name="led", datasets=[led], learners=learners, trials=50), workspace, Direct())
+    execute(
+        Experiment(name="led", datasets=[led], learners=learners, trials=50), workspace, Direct()
+    )
     real = pq.read_table(sorted(workspace.results.glob("trials/*.parquet"))).to_pylist()
     for night in range(1, RUNS):
         copies = [

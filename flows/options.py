@@ -43,8 +43,8 @@ def parse_keep(keep: Any) -> float | int:
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).absolute()
+    folder: Path | None = (info.context or {}).get("folder")
+    return (folder / path.expanduser()).absolute() if folder else path.expanduser()
 
 
 T = TypeVar("T")
@@ -59,14 +59,20 @@ Seed = Annotated[StrictInt, Field(ge=0, lt=2**63)]
 M = TypeVar("M", bound=BaseModel)
 
 
-def validated(model: type[M], content: dict[str, Any], folder: Path = Path()) -> M:
-    """The model of this content, or an InputError that names the first key at fault."""
+def validated(model: type[M], content: dict[str, Any], folder: Path | None = None) -> M:
+    """The model of this content, or an InputError that names the first key at fault.
+
+    `folder` is that of the file which the content is from, if it is from one.
+    """
     try:
         return model.model_validate(content, context={"folder": folder})
     except ValidationError as error:
         # A misspelt key also leaves the right one missing. The misspelling is the news.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise InputError(_explained(fault["type"], fault["loc"], fault["msg"])) from error
+        place = fault["loc"]
+        if place and not folder and fault["type"] != "extra_forbidden":
+            place = (f"`{place[0]}`", *place[1:])
+        raise InputError(_explained(fault["type"], place, fault["msg"])) from error
 
 
 def _explained(kind: str, location: tuple[int | str, ...], message: str) -> str:

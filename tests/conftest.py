@@ -5,8 +5,10 @@ import signal
 import socketserver
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
+import venv
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -145,6 +147,19 @@ def uv():
     local = Path(__file__).parents[1] / ".tools" / "bin"
     program = shutil.which("uv", path=local) or shutil.which("uv") or pytest.skip("uv is needed")
     return lambda *arguments: subprocess.run([program, "-q", *map(str, arguments)], check=True)
+
+
+@pytest.fixture(scope="session")
+def wheel_bin(uv, tmp_path_factory):
+    """The programs of a new environment, which has our wheel and borrows the libraries."""
+    home = tmp_path_factory.mktemp("wheel")
+    uv("build", "--python", sys.executable, "-o", home, Path(__file__).parents[1])
+    venv.create(home / "env", symlinks=True)
+    uv("pip", "install", "--no-deps", "--python", home / "env/bin/python", *home.glob("*.whl"))
+    (packages,) = home.glob("env/lib/*/site-packages")
+    # The .pth files in there are not read, so the checkout stays out of sight.
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    return home / "env/bin"
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
-ELSEWHERE = {"cookbook.md", "experiments.md", "scheduling.md", "warehouse.md"}
+ELSEWHERE = {"api.md", "cookbook.md", "experiments.md", "scheduling.md", "warehouse.md"}
 TAKEN_AS_DONE = {
     "concepts.md": "condense customers.csv --target churned --name churn --trials 2",
     "report.md": "run demo --trials 2 --direct",
@@ -56,7 +56,7 @@ def test_the_examples_run(page, samples, ibl, query, tmp_path):
         elif language == "toml":
             (tmp_path / "nightly.toml").write_text(text)
             assert experiment.load(tmp_path / "nightly.toml").name
-        else:
+        elif language == "json":
             (tmp_path / "cases.json").write_text(text)
             assert read_library(tmp_path / "cases.json")
 

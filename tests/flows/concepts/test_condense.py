@@ -36,7 +36,7 @@ def points(tmp_path):
     return rows
 
 
-def test_the_bill_is_that_of_recorded_trials_on_shared_splits(condense, points, query):
+def test_the_evaluation_is_that_of_recorded_trials_on_shared_splits(condense, points, query):
     result = condense("points.csv", "--trials", 4)
     assert (result["kept"], result["rows"], result["concept"]) == (20, 400, "points-condensed@1")
     summary = {row["learner"]: row for row in query("from summary")}

@@ -46,7 +46,7 @@ def test_columns_match_by_name_and_come_out_as_they_went_in(predict):
         "007,green,'@x,\"-1,5\",02/01/2024,'=cheap",
         "8,,,9,01/06/2024,dear",
     ]
-    assert "never met: colour (1)" in result.stderr
+    assert "no stored row has: colour (1)" in result.stderr
     assert "Accuracy" not in result.stderr
 
 

@@ -11,6 +11,7 @@ import iblearn
 from ibl_core import KNNRegressor
 from ibl_core.registry import LEARNERS
 from iblearn.flows.experiments import trials
+from iblearn.warehouse.results import views
 
 
 @pytest.fixture
@@ -25,7 +26,7 @@ def houses(tmp_path):
 
 
 def fitted(workspace, row):
-    return trials.fit(workspace, trials.Trial.recorded(workspace, row["trial_id"]))
+    return trials.fit(workspace, trials.Trial.of(views.trial(workspace, row["trial_id"])))
 
 
 def test_every_learner_runs_and_its_concept_predicts_as_it_did(

@@ -8,7 +8,7 @@ import time
 
 import duckdb
 
-from iblearn.warehouse.results import recording, schemas
+from iblearn.warehouse.results import files, recording, schemas
 
 RESULTS = "select * exclude (run_id, recorded_at, fit_seconds, predict_seconds) from trials"
 RESULTS += " order by trial_id"
@@ -102,7 +102,7 @@ def test_after_a_full_disk_the_next_run_does_what_is_missing(
     ibl, pets, query, monkeypatch, workspace
 ):
     ibl(*PETS, "--trials", 2, "--direct")
-    write_table = recording.pq.write_table
+    write_table = files.pq.write_table
 
     def fill_up(table, file, **options):
         if "status" in table.column_names and table["status"].to_pylist() == ["running"]:
@@ -111,7 +111,7 @@ def test_after_a_full_disk_the_next_run_does_what_is_missing(
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(recording.pq, "write_table", fill_up)
+        patch.setattr(files.pq, "write_table", fill_up)
         assert "No space left" in ibl(*PETS, "--direct", succeeds=False).stderr
         read_every_view(workspace)
         assert len(query("from trials")) == 6

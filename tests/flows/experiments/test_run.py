@@ -8,6 +8,7 @@ import pytest
 
 from ibl_core import IB3
 from iblearn.flows.experiments import batches, trials
+from iblearn.warehouse.results import views
 
 PETS = ("run", "pets.csv", "--target", "kind", "--direct")
 
@@ -38,7 +39,7 @@ def test_a_recorded_trial_is_refitted_from_its_id_alone(ibl, pets, query, worksp
     ibl(*PETS, "--trials", 2, "--seed", 7)
     pets.unlink()
     for row in query("from trials"):
-        trial = trials.Trial.recorded(workspace, row["trial_id"])
+        trial = trials.Trial.of(views.trial(workspace, row["trial_id"]))
         fitted = trials.fit(workspace, trial)
         assert trial.id == row["trial_id"]
         assert fitted.train.row_ids[fitted.learner.sample_indices_].tolist() == row["retained_ids"]
@@ -144,8 +145,8 @@ def test_users_text_is_printed_as_text(ibl, experiment, query):
 def test_one_data_set_under_two_protocols_is_told_apart(ibl, experiment):
     again = '[[datasets]]\npath = "pets.csv"\ntarget = "kind"\nprotocol = { folds = 3 }'
     printed = ibl("run", experiment("trials = 1", again), "--direct").stdout
-    assert "pets random 83 35" in printed
-    assert "pets kfold 3" in printed
+    assert "pets (83 train, 35 test)" in printed
+    assert "pets (3 folds)" in printed
 
 
 def test_a_dotted_name_is_kept_and_prototypes_are_not_rows(ibl, pets, query):

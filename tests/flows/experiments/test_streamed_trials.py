@@ -24,10 +24,9 @@ def test_streamed_and_held_trials_are_equal(learner, tmp_path, monkeypatch):
     trial = trials.Trial(dataset.version, None, protocol, learner, 1, params, 1, 0)
 
     def outcome():
-        trials.load_examples.cache_clear()
+        trials.load_labelled.cache_clear()
         trials._split.cache_clear()
-        fitted = trials.fit(workspace, trial)
-        row = trials.measure(trial, fitted)
+        fitted, row = trials.run(workspace, trial)
         return fitted.train.held is None, row["retained_ids"].tolist(), row["classes"]
 
     was_streamed, *held = outcome()

@@ -9,10 +9,12 @@ from ibl_core import IB3
 from ibl_core.learners.incremental import base as incremental
 from iblearn.flows.experiments import batches, trials
 from iblearn.warehouse.datasets import labelled_rows
+from iblearn.warehouse.results import views
+from iblearn.warehouse.results.schemas import trial_table
 
 
 def fitted(workspace, row):
-    return trials.fit(workspace, trials.Trial.recorded(workspace, row["trial_id"]))
+    return trials.fit(workspace, trials.Trial.of(views.trial(workspace, row["trial_id"])))
 
 
 def test_as_noise_rises_ib2_grows_and_falls_while_ib3_stays_small_and_ahead(ibl, query):
@@ -74,8 +76,8 @@ def test_a_curve_is_one_pass_and_equals_a_fresh_fit_at_each_size(
     sizes = query("select train_size, trials from curves where learner = 'ib3'")
     assert sizes == [{"train_size": size, "trials": 2} for size in (1, 20, 42, 83)]
     for row in query("from trials"):
-        trial = trials.Trial.recorded(workspace, row["trial_id"])
-        (again,) = trials.run_trials(workspace, [trial]).to_pylist()
+        trial = trials.Trial.of(views.trial(workspace, row["trial_id"]))
+        (again,) = trial_table([trials.run(workspace, trial)[1]]).to_pylist()
         for column in ("accuracy", "retained_ids", "dropped_ids", "n_stored", "n_train"):
             assert again[column] == row[column]
     seen = query("from trials where learner = 'ib1' and repetition = 0 order by train_size")

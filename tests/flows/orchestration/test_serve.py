@@ -4,8 +4,6 @@ import os
 import signal
 import stat
 import sys
-import sysconfig
-import venv
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,17 +13,9 @@ import pytest
 ENDED = "from runs where status != 'running' order by started_at"
 
 
-@pytest.fixture(scope="session")
-def wheel_ibl(uv, tmp_path_factory):
-    """The command in a new environment, which has our wheel and borrows the libraries."""
-    home = tmp_path_factory.mktemp("wheel")
-    uv("build", "--wheel", "--python", sys.executable, "-o", home, Path(__file__).parents[3])
-    venv.create(home / "env", symlinks=True)
-    uv("pip", "install", "--no-deps", "--python", home / "env/bin/python", *home.glob("*.whl"))
-    (packages,) = home.glob("env/lib/*/site-packages")
-    # The .pth files in there are not read, so the checkout stays out of sight.
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
-    return home / "env/bin/ibl"
+@pytest.fixture
+def wheel_ibl(wheel_bin):
+    return wheel_bin / "ibl"
 
 
 class Serving:

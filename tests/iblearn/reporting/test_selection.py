@@ -90,7 +90,7 @@ def test_data_sets_beyond_the_limit_are_named(run, report, monkeypatch):
         run(name, "--trials", 1, "--learner", "ib1")
     page = report()
     assert page.texts("h2")[:-1] == ["b", "c"]
-    assert "leaves out 1 on a. Select them with --dataset" in page.text
+    assert "leaves out 1 on a. Select them by name" in page.text
     most = len(page.html.encode())
     monkeypatch.setattr("iblearn.reporting.MOST_BYTES", most + 2 * Section("", "", []).size)
     page = report()

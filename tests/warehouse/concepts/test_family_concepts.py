@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+import iblearn
 from ibl_core import IB4, LMNN, VSM, KNNClassifier
 from ibl_core.errors import InputError
 from ibl_core.learners.base import ConceptClassifier
 from ibl_core.registry import LEARNERS, Entry, build
 from ibl_core.state import Declared
-import iblearn
 from tests.awkward import awkward_table
 
 SETTINGS = [(name, {}) for name in LEARNERS] + [

@@ -7,7 +7,7 @@ from ibl_core import IB1
 from ibl_core.errors import InputError
 from iblearn.warehouse.concepts import store
 from iblearn.warehouse.concepts.saved import SavedConcept
-from iblearn.warehouse.results import views
+from iblearn.warehouse.results import catalog, views
 
 
 def answering(label):
@@ -24,6 +24,7 @@ def test_versions_count_up_and_earlier_ones_stay(workspace):
     assert answer(store.find(workspace, "../a b@2")) == 2
     assert store.find(workspace, "../a b").number == 3
     assert store.find(workspace, "../a b@4") is store.find(workspace, "other") is None
+    catalog.prepare(workspace)
     with views.connect(workspace) as connection:
         rows = connection.sql("select name, version, parquet from concepts order by 2").fetchall()
     assert rows[0] == ("../a b", 1, str(store.find(workspace, "../a b@1").parquet))

@@ -12,6 +12,7 @@ import iblearn
 from ibl_core import IB2
 from ibl_core.registry import LEARNERS, build
 from iblearn.flows.concepts.predict import predicting
+from iblearn.flows.references import DataSpec
 from iblearn.warehouse.concepts import file, store
 from iblearn.warehouse.concepts.description import KEY
 from iblearn.warehouse.concepts.saved import SavedConcept
@@ -122,7 +123,9 @@ def test_a_cell_matches_a_stored_category_only_if_it_did(
     queries = write_csv(tmp_path / "new.csv", [("code", "class"), (asked, "yes")])
 
     def distances(concept):
-        with predicting(concept, str(queries), ReadOptions(), explain=True) as batches:
+        with predicting(
+            workspace, concept, [DataSpec(path=queries)], ReadOptions(), explain=True
+        ) as batches:
             return pa.concat_tables(batches)["nearest_1_distance"].to_pylist()
 
     assert distances(file.read(tmp_path / "c.parquet")) == distances(saved)

@@ -1,17 +1,18 @@
 import shutil
+from contextlib import ExitStack
 
 import polars as pl
 import pyarrow as pa
 import pytest
 
 from ibl_core.errors import InputError
-from iblearn.warehouse.datasets import ingest as ingesting
 from iblearn.flows.ingest import stage
 from iblearn.flows.references import DataSpec
-from tests.ingesting import ingest
+from iblearn.warehouse.datasets import ingest as ingesting
 from iblearn.warehouse.datasets.store import find
 from iblearn.warehouse.reading.options import ReadOptions
 from iblearn.warehouse.workspace import Workspace
+from tests.ingesting import ingest
 
 TEXT = "a,b,class\n1.5,x,yes\n2,y,no\n"
 
@@ -69,13 +70,14 @@ def test_tomorrows_file_is_read_like_todays(workspace, file):
 
 
 def test_nothing_is_left_without_a_commit(workspace, file):
-    with stage(workspace, file) as staged:
-        assert staged.dataset.labelled().num_rows == 2
+    with ExitStack() as stack:
+        assert stage(stack, workspace, DataSpec(path=file)).dataset.labelled().num_rows == 2
     assert list(file.parent.iterdir()) == [file]
 
 
 def test_two_ingests_at_once_both_succeed(workspace, file):
-    with stage(workspace, file) as one, stage(workspace, file) as other:
+    with ExitStack() as stack:
+        one, other = (stage(stack, workspace, DataSpec(path=file)) for _ in range(2))
         assert one.commit() == other.commit() == find(workspace, "data")
 
 
