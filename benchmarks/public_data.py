@@ -17,9 +17,10 @@ def folder(name):
     return Path(os.environ["IBL_SHARED_DATA"], name)
 
 
-def table(path, target=-1):
-    """X and y from a headerless UCI or KEEL file."""
-    X = pd.read_csv(path, header=None, skipinitialspace=True, na_values="?", comment="|")
+def table(path, target=-1, header=False):
+    """X and y from a UCI or KEEL file, or a CSV file with a header."""
+    names_at = 0 if header else None
+    X = pd.read_csv(path, header=names_at, skipinitialspace=True, na_values="?", comment="|")
     y = X.pop(X.columns[target]).astype(str).str.rstrip(".").to_numpy()
     return X.rename(columns=str), y
 

@@ -85,8 +85,9 @@ def training():
     loop = reference(numba.njit).train
     for algorithm, learner in ((2, IB2), (3, IB3)):
         model = learner(shuffle=False)
+        by_range = learner(shuffle=False, scaling="range")
         stored = loop(X[:2000], y[:2000], nominal, algorithm, draws)[0]
-        assert stored.tolist() == model.fit(X[:2000], y[:2000]).stored_indices_.tolist()
+        assert stored.tolist() == by_range.fit(X[:2000], y[:2000]).stored_indices_.tolist()
         yield Race(
             f"{learner.__name__} training, 50,000 Waveform rows",
             "the reference loop, compiled",

@@ -12,6 +12,8 @@ from ibl_core.data.labels import Classes
 from ibl_core.data.schema import Schema
 from ibl_core.flattening import Flattening, plain_metric
 from ibl_core.metric import Metric
+from ibl_core.robust import Sample, estimate
+from ibl_core.scaling import Scaling
 from ibl_core.search.index import Index
 from ibl_core.search.voting import pluralities, tallies
 
@@ -73,6 +75,10 @@ class Concept:
     """The learner's own arrays and scalars, as it declares them in `_state`."""
     embed: "Callable[[Concept, Floats], Floats] | None" = None
     """The learner's `_embed`. With one, distances are Euclidean between the vectors it gives."""
+    scaling: Scaling | None = None
+    """Maps the numbers before they are measured or embedded. With none, their ranges scale them."""
+    sample: Sample | None = None
+    """What an incremental learner estimates `scaling` from."""
 
     @classmethod
     def blank(cls, schema: Schema, farthest: bool, seed: int) -> "Concept":
@@ -102,7 +108,20 @@ class Concept:
     def having_seen(self, rows: Instances) -> "Concept":
         """The concept with `rows` counted and within its ranges, but not stored."""
         counts = self.class_counts + np.bincount(rows.labels, minlength=len(self.classes))
-        return replace(self, class_counts=counts, metric=self.metric.widened(rows.values))
+        seen = replace(self, class_counts=counts, metric=self.metric.widened(rows.values))
+        if self.sample is None:
+            return seen
+        sample = self.sample.extended(rows.values, self.rows_seen, self.metric)
+        return replace(seen, sample=sample, scaling=estimate(sample.columns, seen.metric))
+
+    def scale(self, values: Floats) -> Floats:
+        """Encoded rows in the units of `scaled`."""
+        return values if self.scaling is None else self.scaling.apply(values)
+
+    @property
+    def scaled(self) -> "Concept":
+        """The same concept with its `scaling` already applied to the stored rows."""
+        return self if self.scaling is None else self.derived(_scaled)
 
     def holding(self, stored: Instances) -> "Concept":
         """The concept with just these rows, all retained."""
@@ -120,6 +139,8 @@ class Concept:
     @cached_property
     def index(self) -> Index:
         """The search over `predictors`."""
+        if self.scaling is not None:
+            return self.scaled.index
         rows = self._placed(self.predictors.values)
         metric = self.metric if self.embed is None else plain_metric(rows)
         return Index(rows, metric, self.predictors.labels)
@@ -160,10 +181,17 @@ class Concept:
         return self.predictors.labels[self.nearest(queries, self.k)[0]]
 
     def _placed(self, values: Floats) -> Floats:
-        return values if self.embed is None else self.embed(self, values)
+        values = self.scale(values)
+        return values if self.embed is None else self.embed(self.scaled, values)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def _scaled(concept: Concept) -> Concept:
+    stored = replace(concept.stored, values=concept.scale(concept.stored.values))
+    metric = concept.metric.for_scaled_values()
+    return replace(concept, metric=metric, stored=stored, scaling=None, sample=None)
 
 
 def members_by_class(labels: Ints) -> list[Ints]:

@@ -30,6 +30,8 @@ class Metric(NamedTuple):
     """Whether a missing number is as far as it could be from the present one, and not just 1."""
     power: int = 2
     """Of each difference. With 1 the "squared" distance is Manhattan's, and with 0 Hamming's."""
+    fixed: bool = False
+    """Whether numbers come already scaled, so that their ranges stay as they are."""
 
     @classmethod
     def of(
@@ -40,10 +42,12 @@ class Metric(NamedTuple):
         weight: Floats,
         farthest: bool,
         power: int = 2,
+        fixed: bool = False,
     ) -> "Metric":
         """A metric on copies of the given ranges. An empty range runs from +inf to -inf."""
         scale = np.zeros(len(low))
-        metric = cls(nominal.copy(), low.copy(), high.copy(), scale, weight.copy(), farthest, power)
+        arrays = nominal.copy(), low.copy(), high.copy(), scale, weight.copy()
+        metric = cls(*arrays, farthest, power, fixed)
         _set_scales(metric)
         return metric
 
@@ -54,7 +58,14 @@ class Metric(NamedTuple):
         return cls.of(nominal, low, -low, np.ones(len(nominal)), farthest)
 
     def copy(self) -> "Metric":
-        return self.of(self.nominal, self.low, self.high, self.weight, self.farthest, self.power)
+        return self.of(
+            self.nominal, self.low, self.high, self.weight, self.farthest, self.power, self.fixed
+        )
+
+    def for_scaled_values(self) -> "Metric":
+        """The metric for rows that a `Scaling` has mapped: each numeric range is 0 to 1."""
+        low, high = np.where(self.nominal, self.low, 0.0), np.where(self.nominal, self.high, 1.0)
+        return self._replace(low=low, high=high, fixed=True).copy()
 
     def unscaled(self) -> "Metric":
         """The metric in the attributes' own units. A missing number then costs a whole range."""
@@ -96,7 +107,8 @@ def widen(metric: Metric, row: Floats) -> None:
     """Widen the ranges, in place, over one row."""
     for attribute in range(len(row)):
         value = row[attribute]
-        if value < metric.low[attribute] or value > metric.high[attribute]:
+        is_outside = value < metric.low[attribute] or value > metric.high[attribute]
+        if is_outside and (metric.nominal[attribute] or not metric.fixed):
             metric.low[attribute] = min(metric.low[attribute], value)
             metric.high[attribute] = max(metric.high[attribute], value)
             _set_scale(metric, attribute)

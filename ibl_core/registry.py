@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any, Literal
 
@@ -131,6 +132,26 @@ LEARNERS = {
         ),
     ]
 }
+
+
+_WHEN_ABSENT: dict[str, Any] = {"scaling": "range", "fallback": False}
+"""Parameters that came after a release, each with the value that gives what it did."""
+
+
+def from_stored(name: str, params: Mapping[str, Any]) -> dict[str, Any]:
+    """A trial's or concept's stored parameters, with what each absent one means."""
+    known = _parameters(name) if name in LEARNERS else ()
+    return {key: value for key, value in _WHEN_ABSENT.items() if key in known} | dict(params)
+
+
+def to_stored(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Without those that mean the same when absent, so that a new parameter keeps trials' IDs."""
+    return {key: value for key, value in params.items() if (key, value) not in _WHEN_ABSENT.items()}
+
+
+@cache
+def _parameters(name: str) -> frozenset[str]:
+    return frozenset(LEARNERS[name].load()().get_params())
 
 
 def able_to(capability: Capability) -> list[str]:

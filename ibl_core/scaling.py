@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ibl_core.arrays import Floats, Ints
+from ibl_core.arrays import Flags, Floats, Ints
 from ibl_core.compiled import kernel
 
 
@@ -29,6 +29,10 @@ class Scaling(NamedTuple):
         out = np.empty(rows.shape)
         _interpolate(knots, levels, rows, np.zeros(len(knots), np.int64), out)
         return out
+
+    def leaving(self, attributes: Flags) -> "Scaling":
+        """The same, but leaving these attributes as they are."""
+        return Scaling(*(np.where(attributes[:, None], np.nan, array) for array in self))
 
     def inverse(self) -> "Scaling":
         """From levels back to values."""

@@ -85,13 +85,13 @@ class Fitted:
 
 
 def params_json(learner: str, params: Mapping[str, Any]) -> str:
-    """Every parameter of the learner, checked, in one spelling whether given or left out."""
+    """The learner's parameters as they are stored: checked, and in one spelling, given or not."""
     if "random_state" in params:
         raise InputError(f"{learner}: set the experiment's seed instead of random_state.")
     given, defaults = (registry.build(learner, p).get_params() for p in (params, {}))
     complete = {key: _spelled(value, defaults[key]) for key, value in given.items()}
     complete.pop("random_state", None)
-    return json.dumps(complete, sort_keys=True)
+    return json.dumps(registry.to_stored(complete), sort_keys=True)
 
 
 def run(
@@ -123,7 +123,8 @@ def refit(workspace: Workspace, trial_id: str) -> Fitted:
 
 def fit(workspace: Workspace, trial: Trial) -> Fitted:
     """Draw the trial's split and train its learner. The same trial gives the same concept."""
-    learner = registry.build(trial.learner, json.loads(trial.params), trial.learner_seed)
+    params = registry.from_stored(trial.learner, json.loads(trial.params))
+    learner = registry.build(trial.learner, params, trial.learner_seed)
     if registry.LEARNERS[trial.learner].version != trial.learner_version:
         raise InputError(f"Trial {trial.id} is of another version of {trial.learner}.")
     train, test = _rows(workspace, trial)

@@ -1,5 +1,6 @@
 """Class labels of any scalar type, as codes into a sorted array of classes."""
 
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,12 @@ from ibl_core.errors import InputError
 
 Classes = NDArray[Any]
 
+_FEW_CLASSES = 100
+_ADVICE = (
+    "For measurements use KNNRegressor or LocallyWeightedRegressor; "
+    "if these numbers are classes, pass them as text."
+)
+
 
 def encode_labels(y: Any) -> tuple[Ints, Classes]:
     """Each row's code, and the sorted classes that the codes point into."""
@@ -23,10 +30,19 @@ def encode_labels(y: Any) -> tuple[Ints, Classes]:
     ):
         raise InputError(
             "Unknown label type: continuous. A classifier needs classes, not measurements, "
-            "infinity or NaN. For measurements use KNNRegressor or LocallyWeightedRegressor; "
-            "if these numbers are classes, pass them as text."
+            f"infinity or NaN. {_ADVICE}"
         )
     return codes, classes
+
+
+def require_classes(classes: Classes, counts: Ints) -> None:
+    """Refuse a whole table's labels if they are over 100 numbers, most in one row only."""
+    single = int((counts == 1).sum())
+    if len(classes) > _FEW_CLASSES and 2 * single > len(classes) and isinstance(classes[0], Number):
+        raise InputError(
+            f"The labels are {len(classes):,} different numbers, and {single:,} of them are in one "
+            f"row only, so they look like measurements and not classes. {_ADVICE}"
+        )
 
 
 def encode_measurements(y: Any) -> tuple[Ints, Classes]:

@@ -14,10 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 from ibl_core.arrays import Floats, Ints
 from ibl_core.concept import Concept, Instances
 from ibl_core.data.batch import blank_schema, encode
-from ibl_core.data.labels import Classes, encode_labels, encode_measurements, merge_classes
+from ibl_core.data.labels import (
+    Classes,
+    encode_labels,
+    encode_measurements,
+    merge_classes,
+    require_classes,
+)
 from ibl_core.data.schema import Schema
 from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
+from ibl_core.robust import estimate, sorted_columns
 from ibl_core.state import Declared, require_declared
 from ibl_core.threads import blocks
 
@@ -47,7 +54,16 @@ def shuffled_order(rows: int, seed: int) -> Ints:
 
 
 @with_parameters
-class Distance:
+class Scaled:
+    """`scaling` puts numbers on one scale: so that outliers and skew do no harm, or by range."""
+
+    scaling: Literal["robust", "range"] = parameter(
+        StrOptions({"robust", "range"}), default="robust"
+    )
+
+
+@with_parameters
+class Distance(Scaled):
     """`missing` is how far a missing number is from a present one: 1, or as far as could be."""
 
     missing: Literal["one", "farthest"] = parameter(StrOptions({"one", "farthest"}), default="one")
@@ -83,16 +99,49 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
     def _encode_target(y: Any) -> tuple[Ints, Classes]:
         return encode_labels(y)
 
+    @staticmethod
+    def _check_target(classes: Classes, counts: Ints) -> None:
+        require_classes(classes, counts)
+
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
-        """The concept after learning `rows`, in their order."""
+        """The concept after learning `rows`, in their order.
+
+        Under robust scaling it is given scaled rows, and what it stores is made raw afterwards.
+        """
         raise NotImplementedError
+
+    def _scales_robustly(self) -> bool:
+        return isinstance(self, Scaled) and self.scaling == "robust"
+
+    def _learn_raw(self, concept: Concept, rows: Instances) -> Concept:
+        """`_learn`, from raw rows to a concept of raw rows."""
+        if not self._scales_robustly():
+            return self._learn(concept, rows)
+        ranges = concept.metric.widened(rows.values)
+        scaling = estimate(sorted_columns(rows.values, ranges.nominal), ranges)
+        learned = self._learn(
+            replace(concept, metric=concept.metric.for_scaled_values()),
+            replace(rows, values=scaling.apply(rows.values)),
+        )
+        stored = learned.stored
+        if (stored.positions >= 0).all():
+            place = np.empty(len(rows), np.int64)
+            place[rows.positions] = np.arange(len(rows))
+            values = rows.values.take(place[stored.positions], axis=0)
+        else:
+            values = np.clip(scaling.inverse().apply(stored.values), ranges.low, ranges.high)
+            values[:, ranges.low > ranges.high] = np.nan
+        metric = ranges._replace(weight=learned.metric.weight, power=learned.metric.power)
+        stored = replace(stored, values=values)
+        return replace(learned, metric=metric, stored=stored, scaling=scaling)
 
     def fit(self, X: Any, y: Any, *, shuffle: bool | None = None) -> Self:
         """Learn from scratch. `shuffle` overrides the parameter of that name for this call."""
         concept, rows = self._read_training(X, y, None)
+        self._check_target(concept.classes, np.bincount(rows.labels))
         order = self._order(len(rows), concept.seed, shuffle)
         rows = Instances.new(rows.values.take(order, axis=0), rows.labels.take(order), order)
-        self.concept_ = replace(self._learn(concept, rows), embed=type(self)._embed)
+        self.concept_ = replace(self._learn_raw(concept, rows), embed=type(self)._embed)
         return self
 
     @classmethod
@@ -149,10 +198,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         columns = Columns.of(X)
         if concept is None:
             self._validate_params()
-            schema = blank_schema(columns, self.nominal)
-            concept = Concept.blank(
-                schema, getattr(self, "missing", "") == "farthest", self._seed()
-            )
+            concept = self._blank(blank_schema(columns, self.nominal))
         self._check_width(columns, concept.schema)
         values, schema = encode(columns, concept.schema, learning=True)
         if not len(values):
@@ -167,6 +213,9 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
             codes = np.searchsorted(known, found).take(codes)
         positions = np.arange(concept.rows_seen, concept.rows_seen + len(codes))
         return concept.extended(schema, known), Instances.new(values, codes, positions)
+
+    def _blank(self, schema: Schema) -> Concept:
+        return Concept.blank(schema, getattr(self, "missing", "") == "farthest", self._seed())
 
     def _read_queries(self, X: Any) -> Floats:
         if not self.__sklearn_is_fitted__():
@@ -232,6 +281,10 @@ class ConceptRegressor(RegressorMixin, ConceptLearner):  # type: ignore[misc]
     @staticmethod
     def _encode_target(y: Any) -> tuple[Ints, Classes]:
         return encode_measurements(y)
+
+    @staticmethod
+    def _check_target(classes: Classes, counts: Ints) -> None:
+        """Any numbers will do."""
 
     def predict(self, X: Any) -> Floats:
         return self.predict_encoded(self._read_queries(X))

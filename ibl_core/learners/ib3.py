@@ -36,8 +36,15 @@ class IB3(RecordTests, IncrementalClassifier):
     """Predicts from instances with a significantly good record, and drops significantly poor ones
     (Aha, Kibler and Albert, 1991).
 
+    With `fallback`, instances on probation predict too while a class has no acceptable one.
+
     >>> X = [[x] for x in range(200)]
     >>> model = IB3().fit(X, ["low"] * 100 + ["high"] * 100)
     >>> model.predict([[20], [180]]).tolist(), len(model.sample_indices_) < 20
     (['low', 'high'], True)
     """
+
+    fallback: bool = parameter("boolean", default=True)
+
+    def _rule(self) -> Rule:
+        return super()._rule()._replace(falls_back=bool(self.fallback))

@@ -1,7 +1,6 @@
 """IB4: IB3 with attribute weights that are learned along the way, one set for each class."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
     4
     """
 
-    _state: ClassVar = {
+    _state = {
         "class_weights": Declared(("class", "attribute"), low=0),
         "class_rows": Declared(("class", "row"), bool),  # Those that tell a class from the rest.
     }
@@ -66,7 +65,8 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
 
     def _probabilities(self, queries: Floats) -> Floats:
         scores = np.empty((len(queries), len(self.classes_)))
-        for label, sides in enumerate(self.concept_.derived(_sides)):
+        queries = self.concept_.scale(queries)
+        for label, sides in enumerate(self.concept_.scaled.derived(_sides)):
             outsider, member = (
                 np.minimum(side.nearest(queries, 1)[1][:, 0], 1e300) + 1e-9 if side else 1e300
                 for side in sides

@@ -35,7 +35,9 @@ class ID3(ScoringClassifier):
 
     bins: int = parameter(COUNT, default=5)
 
-    _parts = ("tree",)
+    @classmethod
+    def _check_state(cls, concept: Concept, **lengths: int) -> None:
+        raise ValueError("a concept holds no tree")
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         self._edges = [

@@ -42,6 +42,9 @@ class _Neighbours(KeepsRows, Distance):
     )
     scale: bool = parameter("boolean", default=True)
 
+    def _scales_robustly(self) -> bool:
+        return self.scaling == "robust" and self.scale and self.metric != "hamming"
+
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         concept = concept.having_seen(rows).holding(rows)
         metric = concept.metric._replace(power=_POWERS[self.metric])
@@ -49,7 +52,8 @@ class _Neighbours(KeepsRows, Distance):
 
     def _shares(self, queries: Floats) -> Iterator[tuple[slice, Ints, Floats]]:
         """Block by block: the rows that count for each query, and their shares of the vote."""
-        concept, stored = self.concept_, len(self.concept_.stored)
+        concept, queries = self.concept_.scaled, self.concept_.scale(queries)
+        stored = len(concept.stored)
         k = min(self.k or stored, stored)
         columns = np.ascontiguousarray(concept.stored.values.T) if k == stored else None
         for part in blocks(len(queries), _MOST_PAIRS // k + 1):

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from numbers import Real
-from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +15,7 @@ from ibl_core.learners.base import (
     COUNT,
     ConceptClassifier,
     KeepsRows,
+    Scaled,
     Shuffling,
     parameter,
     with_parameters,
@@ -32,7 +32,7 @@ _STEPS = {"maxiter": 10}
 
 
 @with_parameters
-class LMNN(KeepsRows, ConceptClassifier, Shuffling):
+class LMNN(KeepsRows, ConceptClassifier, Scaled, Shuffling):
     """Learns a linear map that draws each row's `k` nearest of its class in, and pushes other
     classes a margin further out; then `k` rows vote (Weinberger, Blitzer and Saul, 2005).
 
@@ -46,7 +46,7 @@ class LMNN(KeepsRows, ConceptClassifier, Shuffling):
     k: int = parameter(COUNT, default=3, kw_only=False)
     push: float = parameter(Interval(Real, 0, 1, closed="neither"), default=0.5)
 
-    _state: ClassVar = {"projection": Declared(("dimension", "flattened"))}
+    _state = {"projection": Declared(("dimension", "flattened"))}
 
     @staticmethod
     def _embed(concept: Concept, values: Floats) -> Floats:

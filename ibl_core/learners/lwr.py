@@ -7,6 +7,7 @@ from sklearn.utils._param_validation import Interval
 
 from ibl_core.arrays import Floats
 from ibl_core.concept import Concept, Instances
+from ibl_core.flattening import Flattening
 from ibl_core.learners.base import (
     COUNT,
     ConceptRegressor,
@@ -39,13 +40,13 @@ class LocallyWeightedRegressor(KeepsRows, ConceptRegressor, Distance):
 
     def predict_encoded(self, queries: Floats) -> Floats:
         concept, out = self.concept_, np.empty(len(queries))
-        vectors, slopes, residuals = concept.derived(_overall_line)
+        flattening, vectors, slopes, residuals = concept.derived(_overall_line)
         k = min(self.k, len(vectors))
         for part in blocks(len(queries), _MOST_CELLS // (k * vectors.shape[1]) + 1):
             rows, distance = concept.nearest(queries[part], k)
             distance = np.minimum(distance, 1e300)
             kernel = np.exp(-2 * distance / np.maximum(distance[:, -1:], 1e-300))
-            here = concept.flattening.apply(queries[part])
+            here = flattening.apply(queries[part])
             correction = self._local_line(here, vectors[rows], residuals[rows], kernel)
             out[part] = here @ slopes + correction
         return out
@@ -63,9 +64,16 @@ class LocallyWeightedRegressor(KeepsRows, ConceptRegressor, Distance):
         return values
 
 
-def _overall_line(concept: Concept) -> tuple[Floats, Floats, Floats]:
+def _overall_line(concept: Concept) -> tuple[Flattening, Floats, Floats, Floats]:
     """The flattened rows, the least-squares slopes, and what those leave of each target."""
-    vectors = concept.flattening.apply(concept.stored.values)
+    metric = concept.metric
+    if concept.scaling is not None:
+        # Lines are straight in the raw values, so take only the range without outliers.
+        ends = concept.scaling.inverse().apply(np.repeat([[0.0], [1.0]], len(metric.low), axis=1))
+        low, high = np.where(metric.nominal, [metric.low, metric.high], ends)
+        metric = metric._replace(low=low, high=high).copy()
+    flattening = Flattening(metric, concept.stored.values)
+    vectors = flattening.apply(concept.stored.values)
     targets = concept.classes[concept.stored.labels]
     slopes = np.linalg.lstsq(vectors, targets - targets.mean(), rcond=1e-9)[0]
-    return vectors, slopes, targets - vectors @ slopes
+    return flattening, vectors, slopes, targets - vectors @ slopes

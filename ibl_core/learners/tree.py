@@ -25,7 +25,9 @@ class PrunedTree(ScoringClassifier):
     confidence: float = parameter(Interval(Real, 0, 1, closed="neither"), default=0.25)
     min_rows: int = parameter(COUNT, default=2)
 
-    _parts = ("tree",)
+    @classmethod
+    def _check_state(cls, concept: Concept, **lengths: int) -> None:
+        raise ValueError("a concept holds no tree")
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         self.tree_ = C5Classifier(

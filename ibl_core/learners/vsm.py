@@ -1,7 +1,6 @@
 """Variable-kernel similarity metric learning."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
@@ -41,7 +40,7 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
     1
     """
 
-    _state: ClassVar = {"kernel_width": Declared(low=1e-30)}
+    _state = {"kernel_width": Declared(low=1e-30)}
 
     @property
     def weights_(self) -> Floats:

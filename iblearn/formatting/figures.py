@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ibl_core.evaluation.splits import Protocol, RandomSplits, StratifiedFolds
+from ibl_core.registry import from_stored
 
 NOTHING = "–"
 
@@ -24,7 +25,8 @@ class Variant(NamedTuple):
 
     @property
     def spelled(self) -> dict[str, str]:
-        params = json.loads(self.params) | {"version": self.learner_version}
+        params = from_stored(self.learner, json.loads(self.params))
+        params["version"] = self.learner_version
         return {key: v if isinstance(v, str) else json.dumps(v) for key, v in params.items()}
 
 

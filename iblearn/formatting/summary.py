@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import Any
 
+from ibl_core.registry import from_stored
 from iblearn.flows.experiments.spec import Published
 from iblearn.flows.experiments.trials import params_json
 from iblearn.formatting.blocks import Block, Table, Text
@@ -141,7 +142,7 @@ def _shared(settings: dict[tuple[str, str], list[str]]) -> Set[str]:
 def _settings(row: Row) -> list[str]:
     """The learner's parameters that are not at their defaults."""
     defaults = _defaults(row["learner"])
-    params = json.loads(row["params"])
+    params = from_stored(row["learner"], json.loads(row["params"]))
     return [f"{key}={value}" for key, value in params.items() if value != defaults[key]]
 
 

@@ -5,13 +5,15 @@ import pytest
 
 from ibl_core import IB1, IB2, IB3
 from tests.awkward import awkward_table, compiled_reference
-from tests.reference import reference
+from tests.reference import reference, robustly_scaled, training_views
 
 LEARNERS = {1: IB1, 2: IB2, 3: IB3}
 
 
 def settings_for(seed, algorithm):
     settings = {"missing": ["one", "farthest"][seed % 2], "random_state": seed}
+    if seed % 5 < 2:
+        settings |= {"scaling": "range"} | ({"fallback": False} if algorithm == 3 else {})
     if algorithm == 3 and seed % 3 == 0:
         settings |= {"interval": "wald", "z_accept": 1.64, "z_drop": 1.15}
     return settings
@@ -20,12 +22,16 @@ def settings_for(seed, algorithm):
 def expected(loops, model, algorithm, X, y, queries, nominal):
     farthest = model.missing == "farthest"
     draws = np.random.default_rng(model.random_state).random(len(X))
-    tests = 0.0, 0.0, False
+    tests = 0.0, 0.0, False, False
     if algorithm == 3:
-        tests = float(model.z_accept), float(model.z_drop), model.interval == "wald"
+        tests = float(model.z_accept), float(model.z_drop), model.interval == "wald", model.fallback
+    views = training_views(X, nominal) if model.scaling == "robust" else None
     stored, retained, low, high, before = loops.train(
-        X, y, nominal, algorithm, draws, farthest, *tests
+        X, y, nominal, algorithm, draws, farthest, *tests, views
     )
+    if model.scaling == "robust":
+        queries, X = (robustly_scaled(rows, X, nominal) for rows in (queries, X))
+        low, high = np.zeros(len(low)), np.ones(len(low))
     predictions = loops.predict(queries, X[retained], y[retained], nominal, low, high, farthest)
     return [stored.tolist(), retained.tolist(), predictions.tolist()], before
 
@@ -85,7 +91,13 @@ def test_many_instances_at_few_points(algorithm, interval_seed):
 def test_bounds_that_are_exactly_equal_are_not_significant(z):
     for seed in range(150):
         X, y, nominal = awkward_table(seed, 50)
-        model = IB3(nominal=np.flatnonzero(nominal), z_accept=z, z_drop=z, random_state=seed)
+        model = IB3(
+            nominal=np.flatnonzero(nominal),
+            z_accept=z,
+            z_drop=z,
+            random_state=seed,
+            scaling="range",
+        )
         want, _ = expected(compiled_reference(), model, 3, X, y, X, nominal)
 
         assert outcome(model.fit(X, y, shuffle=False), X) == want

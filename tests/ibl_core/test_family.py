@@ -83,7 +83,7 @@ def test_knn_equals_scikit_learn(k, weights, metric, search_method):
     )
 
 
-def test_knn_scales_by_range_unless_told_not_to():
+def test_knn_scales_well_behaved_columns_by_range():
     X, y = DOMAINS["waveform"].draw(np.random.default_rng(0), 500)
     scaled = minmax_scale(X)
 
@@ -97,7 +97,7 @@ def test_knn_scales_by_range_unless_told_not_to():
 def test_other_metrics_search_exactly(metric, seed, search_method):
     X, y, nominal = awkward_table(seed, 660)
     X, y, queries = X[:600], y[:600], X[600:]
-    model = KNNClassifier(metric=metric, nominal=np.flatnonzero(nominal)).fit(X, y)
+    model = KNNClassifier(metric=metric, scaling="range", nominal=np.flatnonzero(nominal)).fit(X, y)
     span = np.fmax.reduce(X) - np.fmin.reduce(X)
     gaps = np.abs(queries[:, None] - X)
     as_category = nominal | (metric == "hamming")

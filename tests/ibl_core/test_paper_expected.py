@@ -24,7 +24,8 @@ def test_stored_rows_retained_rows_and_score_match(case):
     else:
         X, y = table[:, :-1], table[:, -1].to_numpy() > 0
 
-    model = build(learner, {"missing": missing.removeprefix("missing="), "shuffle": False})
+    params = {"missing": missing.removeprefix("missing="), "shuffle": False, "scaling": "range"}
+    model = build(learner, params | ({"fallback": False} if learner == "ib3" else {}))
     model.fit(X[:250], y[:250])
 
     assert {

@@ -19,7 +19,7 @@ def waveform(rows, seed=0):
 
 
 def all_distances(model, X):
-    metric = model.concept_.metric
+    metric, X = model.concept_.scaled.metric, model.concept_.scale(X)
     return compiled_reference().distances(X, X, *metric[:3], metric.farthest)
 
 

@@ -16,6 +16,7 @@ def test_a_later_batch_and_a_search_match_the_plain_reference(seed, search_metho
     X, y, queries = X[:300], y[:300], X[300:]
     loops, farthest = reference(), bool(seed % 2)
     settings = {"nominal": np.flatnonzero(nominal), "missing": ["one", "farthest"][farthest]}
+    settings["scaling"] = "range"
     draws = np.random.default_rng(0).random(len(X))
     stored, _, *ranges, _ = loops.train(X, y, nominal, 3, draws, farthest)
     distances = loops.distances(queries, X, nominal, *ranges, farthest)

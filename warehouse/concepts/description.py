@@ -85,7 +85,8 @@ class Provenance(BaseModel):
 class Description(_Section):
     """`columns` names each column that is no attribute, by its role.
 
-    `metric` has the other fields of `Metric`; `state` those of `Concept`, and the learner's own.
+    `metric` has the other fields of `Metric`, and the scaling. `state` has those of `Concept`, and
+    the learner's own.
     """
 
     format: int

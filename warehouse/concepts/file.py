@@ -27,7 +27,7 @@ from ..output import whole_file
 from ..reading import limits
 from ..reading.decisions import ROW_ID, require_known_format
 from . import description as described
-from . import validation
+from . import scaling, validation
 from .columns import class_column, stored_columns
 from .description import Description, Values
 from .packing import pack, pack_array, unpack, unpack_array
@@ -35,7 +35,7 @@ from .saved import SavedConcept, free_name
 from .stripping import stripped
 
 _RECORDS = [f.name for f in fields(Instances) if f.name not in ("values", "labels")]
-_METRIC = [f for f in Metric._fields if f not in ("nominal", "low", "high", "scale", "weight")]
+_METRIC = ("farthest", "power")
 _SHARED_STATE = {"seed": 0, "k": 1}
 """Fields of every concept that a file lists with the learner's state, and their defaults."""
 
@@ -72,14 +72,21 @@ def read(path: Path) -> SavedConcept:
             path, f"needs version {about.learner_version} of the learner {about.learner!r}"
         )
     known = {*_SHARED_STATE, *entry.load()._state}
-    if unknown := [*(about.state.keys() - known), *(about.metric.keys() - _METRIC)]:
+    if unknown := [
+        *(about.state.keys() - known),
+        *(about.metric.keys() - {*_METRIC, *scaling.NAMES}),
+    ]:
         raise described.newer(path, f"has {unknown[0]!r}, which this iblearn does not know")
     if about.reading:
         require_known_format(about.reading.format, f"The reading in {path}")
     try:
-        params = registry.build(about.learner, about.params).get_params()
+        params = registry.build(
+            about.learner, registry.from_stored(about.learner, about.params)
+        ).get_params()
         concept = _concept(table, about)
         validation.require_valid(concept)
+        arrays = {name: about.metric[name] for name in scaling.NAMES if name in about.metric}
+        concept = scaling.with_arrays(concept, _unpacked(arrays))
         if entry.task == "regression":
             validation.require_numbers(concept.classes)
         validation.require_matching(about, concept)
@@ -96,6 +103,7 @@ def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
     concept, metric = saved.concept, saved.concept.metric
     ranges = zip(metric.low.tolist(), metric.high.tolist(), strict=True)
     shared = {name: getattr(concept, name) for name in _SHARED_STATE}
+    measuring = {name: getattr(metric, name) for name in _METRIC} | scaling.arrays_of(concept)
     return Description(
         format=described.FORMAT,
         written_by=f"iblearn {version('iblearn')}",
@@ -118,7 +126,7 @@ def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
         named=concept.schema.named,
         classes=pack_array(concept.classes),
         class_counts=concept.class_counts.tolist(),
-        metric=_packed({name: getattr(metric, name) for name in _METRIC}, Metric._field_defaults),
+        metric=_packed(measuring, Metric._field_defaults),
         state=_packed(shared | dict(concept.state), _SHARED_STATE),
         reading=saved.reading,
         provenance=saved.provenance,
@@ -171,7 +179,7 @@ def _concept(table: pa.Table, about: Description) -> Concept:
     records = {role: _filled(table, about, role, pa.int64()) for role in _RECORDS}
     ranges = np.array([a.range or (np.inf, -np.inf) for a in about.attributes], float)
     weights = np.array([attribute.weight for attribute in about.attributes], float)
-    rest = _unpacked(about.metric)
+    rest = _unpacked({name: about.metric[name] for name in _METRIC if name in about.metric})
     validation.require(type(rest["farthest"]) is bool, "`farthest` is neither true nor false")
     state = _unpacked(about.state)
     shared = {name: state.pop(name, default) for name, default in _SHARED_STATE.items()}

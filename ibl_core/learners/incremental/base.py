@@ -9,10 +9,12 @@ import numpy as np
 from ibl_core.arrays import Ints
 from ibl_core.concept import Concept, Instances
 from ibl_core.data.labels import Classes
+from ibl_core.data.schema import Schema
 from ibl_core.errors import InputError
 from ibl_core.learners.base import SubsetClassifier
 from ibl_core.learners.incremental.kernel import Rule
 from ibl_core.learners.incremental.training import train
+from ibl_core.robust import Sample
 
 
 class IncrementalClassifier(SubsetClassifier):
@@ -23,6 +25,19 @@ class IncrementalClassifier(SubsetClassifier):
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         return self._train(concept, rows)[0]
+
+    def _learn_raw(self, concept: Concept, rows: Instances) -> Concept:
+        return self._learn(concept, rows)  # `train` applies the scaling, which changes.
+
+    def _blank(self, schema: Schema) -> Concept:
+        sample = Sample.blank(len(schema)) if self._scales_robustly() else None
+        return replace(super()._blank(schema), sample=sample)
+
+    @classmethod
+    def _check_state(cls, concept: Concept, **lengths: int) -> None:
+        if (concept.scaling is None) != (concept.sample is None):
+            raise ValueError("it lacks its scaling, or the sample behind that")
+        super()._check_state(concept, **lengths)
 
     def _train(self, concept: Concept, rows: Instances) -> tuple[Concept, Ints]:
         learned, predicted = train(self._rule(), concept, rows)
@@ -63,6 +78,7 @@ class IncrementalClassifier(SubsetClassifier):
             concept = self._learn(replace(concept, seed=seed), batch)
         if concept is None or concept.rows_seen != rows:
             raise InputError(f"`read` must yield all {rows} rows, and at least one.")
+        self._check_target(concept.classes, concept.class_counts)
         self.concept_ = concept
         return self
 

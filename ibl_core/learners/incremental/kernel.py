@@ -31,6 +31,7 @@ class Rule(NamedTuple):
     keeps_records: bool = False
     tests: Tests = Tests(0.0, 0.0, False)
     learns_weights: bool = False
+    falls_back: bool = False
 
 
 class Pool(NamedTuple):

@@ -14,6 +14,7 @@ from ibl_core.concept import Concept, Instances
 from ibl_core.learners.incremental.kernel import Ledger, Pool, Rule, train_block
 from ibl_core.learners.incremental.records import highest_bars, mark_acceptable
 from ibl_core.metric import Metric
+from ibl_core.robust import next_checkpoint
 from ibl_core.search import space as spaces
 from ibl_core.search.gather import Near
 from ibl_core.search.points import Points, find_cells, find_points
@@ -23,6 +24,7 @@ from ibl_core.threads import Team, blocks, team
 
 _BLOCK = 512
 _SHORTEST_SEGMENT = 1024
+_FEWEST_FOR_RECORDS = 50
 
 
 def train(rule: Rule, concept: Concept, rows: Instances) -> tuple[Concept, Ints]:
@@ -35,7 +37,21 @@ def train(rule: Rule, concept: Concept, rows: Instances) -> tuple[Concept, Ints]
             segment = rows.take(part)
             concept, predicted[part] = _learn_segment(rule, concept, segment, evidence, threads)
             done += len(part)
-    return concept, predicted
+    return replace(concept, retained=_retained(rule, concept)), predicted
+
+
+def _retained(rule: Rule, concept: Concept) -> Flags:
+    """Which stored instances predict."""
+    stored, counts = concept.stored, concept.class_counts
+    acceptable = _candidates(rule, stored, _highest_bars(rule, counts, stored.labels[:0]))
+    if rule.falls_back and acceptable.any():
+        is_unserved = np.bincount(stored.labels[acceptable], minlength=len(counts)) == 0
+        is_common = counts * 10 >= concept.rows_seen
+        if concept.rows_seen < _FEWEST_FOR_RECORDS or (is_unserved & is_common).any():
+            return np.ones(len(stored), bool)
+        # All of a rare class's instances would give a mistyped label a region of its own.
+        acceptable |= is_unserved[stored.labels] & (2 * stored.hits >= stored.attempts)
+    return acceptable if acceptable.any() else ~acceptable
 
 
 def _segment_length(concept: Concept) -> int:
@@ -46,6 +62,9 @@ def _segment_length(concept: Concept) -> int:
         repaying = len(concept.stored)  # Instances pile up on few points, so searching stays cheap.
     # With many attributes all distances are alike, and a slightly loose bound rules out nothing.
     steady = concept.rows_seen // (2 if len(concept.schema) < 100 else 8)
+    if concept.sample is not None:  # The scaling holds still until the next checkpoint.
+        to_checkpoint = next_checkpoint(concept.rows_seen) - concept.rows_seen
+        return min(repaying, to_checkpoint)
     return max(_SHORTEST_SEGMENT, min(steady, repaying))
 
 
@@ -54,9 +73,14 @@ def _learn_segment(
 ) -> tuple[Concept, Ints]:
     stored = len(concept.stored)
     everyone = concept.stored.followed_by(rows)
-    points = find_points(everyone.values)
+    seen = concept.having_seen(rows)
+    values, narrowest, widest = everyone.values, concept.metric, seen.metric
+    if concept.sample is not None:
+        values = concept.sample.checkpoint.leaving(concept.schema.nominal).apply(values)
+        narrowest = widest = widest.for_scaled_values()
+    points = find_points(values)
     pool = Pool(
-        everyone.values,
+        values,
         everyone.labels,
         points.of_row,
         np.concatenate([np.zeros(stored), _draws(concept, len(rows))]),
@@ -64,22 +88,18 @@ def _learn_segment(
         np.empty(len(everyone), np.int64),
     )
     ledger = _open_ledger(rule, concept, everyone, points, evidence)
-    space = _lay_out(everyone.values[points.first_row], ledger, concept.metric, rows.values)
-    metric = concept.metric.copy()
+    space = _lay_out(values[points.first_row], ledger, narrowest, widest, values[stored:])
+    metric = narrowest.copy()
     near = Near.space_for(space.layout, 1)
     for part in blocks(len(rows), _BLOCK):
-        block = rows.values[part]
+        block = values[stored:][part]
         # A product's bound would not outlast a change of weights, as a tree's boxes do.
         if len(rows) >= spaces.FEWEST_QUERIES_TO_BOUND and not rule.learns_weights:
             space.prepare(block)
         bounds = space.bounds(block, threads)
         train_block(rule, space.layout, metric, pool, ledger, near, stored + part.start, bounds)
     kept = _close_ledger(ledger, everyone, pool.is_stored)
-    acceptable = _candidates(rule, kept, _highest_bars(rule, ledger.class_counts, rows.labels[:0]))
-    retained = acceptable if acceptable.any() else ~acceptable
-    learned = replace(
-        concept, class_counts=ledger.class_counts, metric=metric, stored=kept, retained=retained
-    )
+    learned = replace(seen, metric=seen.metric._replace(weight=metric.weight), stored=kept)
     return learned, pool.predicted[stored:]
 
 
@@ -146,10 +166,12 @@ def _close_ledger(ledger: Ledger, everyone: Instances, is_stored: Flags) -> Inst
     return replace(everyone.take(kept), hits=hits, attempts=attempts)
 
 
-def _lay_out(points: Floats, ledger: Ledger, metric: Metric, queries: Floats) -> Space:
-    placed, widest = int(ledger.is_placed.sum()), metric.widened(queries)
+def _lay_out(
+    points: Floats, ledger: Ledger, narrowest: Metric, widest: Metric, queries: Floats
+) -> Space:
+    placed = int(ledger.is_placed.sum())
     if spaces.tree_is_worth_trying(widest, placed, len(queries)):
-        treed = Space(points, placed, metric, widest, tree=True)
+        treed = Space(points, placed, narrowest, widest, tree=True)
         if spaces.tree_wins(treed, queries, ledger.sure, 1):
             return treed
-    return Space(points, placed, metric, widest, tree=False)
+    return Space(points, placed, narrowest, widest, tree=False)
