@@ -4,19 +4,26 @@ Each learner in the registry is importable from here by its class name. They loa
 since importing scikit-learn takes longer than most commands do.
 """
 
+from importlib import import_module
 from typing import Any
 
 from ibl_core.registry import LEARNERS
 
-_BY_CLASS_NAME = {entry.class_name: entry for entry in LEARNERS.values()}
+_MODULES = {
+    name: module
+    for entry in LEARNERS.values()
+    for module, _, name in (
+        path.rpartition(".") for path in (entry.path, entry.for_numbers) if path
+    )
+}
 
-__all__ = sorted(_BY_CLASS_NAME)
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _BY_CLASS_NAME:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return _BY_CLASS_NAME[name].load()
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ibl_core.errors import InputError
 
+Task = Literal["classification", "regression"]
 Capability = Literal["keep_rows", "select", "budget", "continue"]
 """`keep_rows`: it has `sample_indices_`. `select`: it chooses a subset, with `fit_resample`.
 `budget`: it takes `keep`. `continue`: it has `partial_fit`, `predict_then_fit` and `fit_streamed`.
@@ -26,22 +27,31 @@ class Entry:
     path: str
     summary: str
     can: frozenset[Capability] = frozenset()
-    task: Literal["classification", "regression"] = "classification"
+    task: Task = "classification"
     version: int = 1
     """Part of a trial's ID. Raise it when the learner's results change."""
+    for_numbers: str | None = None
+    """Where its regressor is, if it takes either kind of target."""
+    factory: Any = None
+    """For a user's own learner: the class, function or estimator."""
+
+    @property
+    def tasks(self) -> set[Task]:
+        return {self.task, "regression"} if self.for_numbers else {self.task}
 
     @property
     def class_name(self) -> str:
         return self.path.rpartition(".")[2]
 
-    def load(self) -> Any:
-        module = import_module(f"ibl_core.{self.path.rpartition('.')[0]}")
-        return getattr(module, self.class_name)
+    def load(self, task: Task | None = None) -> Any:
+        path = (task == "regression" and self.for_numbers) or self.path
+        module, _, name = path.rpartition(".")
+        return getattr(import_module(f"ibl_core.{module}"), name)
 
 
 LEARNERS = {
-    entry.name: entry
-    for entry in [
+    known.name: known
+    for known in [
         Entry(
             "ib1",
             "learners.ib1.IB1",
@@ -115,7 +125,36 @@ LEARNERS = {
         Entry("som", "learners.som.SOM", "Prototypes from a self-organising map."),
         Entry("id3", "learners.id3.ID3", "An unpruned tree: a baseline for nominal data."),
         Entry("tree", "learners.tree.PrunedTree", "A pruned, C5.0-style tree: the usual rival."),
-        Entry("majority", "learners.majority.Majority", "The commonest class: the floor."),
+        Entry(
+            "majority",
+            "learners.majority.Majority",
+            "The commonest class, or the mean: the floor.",
+            for_numbers="learners.majority.Mean",
+        ),
+        Entry(
+            "boosting",
+            "learners.models.BoostingClassifier",
+            "Gradient boosting: the rival to beat on tables.",
+            for_numbers="learners.models.BoostingRegressor",
+        ),
+        Entry(
+            "forest",
+            "learners.models.ForestClassifier",
+            "A random forest.",
+            for_numbers="learners.models.ForestRegressor",
+        ),
+        Entry(
+            "logistic",
+            "learners.models.LogisticClassifier",
+            "Logistic regression, or ridge regression for numbers.",
+            for_numbers="learners.models.LinearRegressor",
+        ),
+        Entry(
+            "svm",
+            "learners.models.SVMClassifier",
+            "A support vector machine, for up to some 50,000 rows.",
+            for_numbers="learners.models.SVMRegressor",
+        ),
         Entry(
             "knn-regressor",
             "learners.knn.KNNRegressor",
@@ -156,14 +195,63 @@ def _parameters(name: str) -> frozenset[str]:
 
 def able_to(capability: Capability) -> list[str]:
     """The learners that have it."""
-    return [name for name, entry in LEARNERS.items() if capability in entry.can]
+    return [name for name, known in LEARNERS.items() if capability in known.can]
 
 
-def build(name: str, params: Mapping[str, Any] | None = None, seed: int = 0) -> Any:
+_REGISTERED: dict[str, Entry] = {}
+
+
+def entry(name: str) -> Entry:
+    """A built-in learner, or a user's that has been registered in this process."""
+    if found := LEARNERS.get(name) or _REGISTERED.get(name):
+        return found
+    raise InputError(
+        f"There is no learner {name!r}. Choose from {', '.join(LEARNERS)}, or give MODULE:NAME."
+    )
+
+
+def register(name: str, factory: Any, version: int) -> None:
+    """Know a user's estimator or sampler, or a class or function that makes one, by this name."""
+    _REGISTERED[name] = Entry(name, "", "", version=version, factory=factory)
+
+
+def task_of(name: str, params: Mapping[str, Any], target: Task | None) -> Task:
+    """What the learner does with such a target. A user's learner says so only once it is made."""
+    if entry(name).factory is None:
+        return target if target in entry(name).tasks else entry(name).task
+    from sklearn.base import is_regressor
+
+    return "regression" if is_regressor(build(name, params)) else "classification"
+
+
+def estimator(name: str, params: Mapping[str, Any] | None = None) -> Any:
+    """A registered learner as the user wrote it, unfitted."""
+    from sklearn.base import clone
+
+    factory = entry(name).factory
+    try:
+        if isinstance(factory, type) or not hasattr(factory, "get_params"):
+            return factory(**params or {})
+        return clone(factory).set_params(**params or {})
+    except Exception as error:
+        raise InputError(f"{name} cannot be made: {type(error).__name__}: {error}") from error
+
+
+def build(
+    name: str, params: Mapping[str, Any] | None = None, seed: int = 0, task: Task | None = None
+) -> Any:
     """A checked, unfitted learner. `seed` is its `random_state` unless `params` gives one."""
-    if name not in LEARNERS:
-        raise InputError(f"There is no learner {name!r}. Choose from {', '.join(LEARNERS)}.")
-    learner = LEARNERS[name].load()()
+    if entry(name).factory is not None:
+        from ibl_core.learners.foreign import adapted
+
+        own = dict(params or {})
+        as_table = bool(own.pop("as_table", False))
+        made = estimator(name, own)
+        try:
+            return adapted(made, as_table, seed)
+        except InputError as error:
+            raise InputError(f"{name} cannot be a learner: {error}.") from None
+    learner = LEARNERS[name].load(task)()
     known = learner.get_params()
     for key in params or {}:
         if key not in known:

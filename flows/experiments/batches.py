@@ -10,7 +10,7 @@ from ibl_core.errors import InputError
 from ...warehouse.results import recording, schemas
 from ...warehouse.workspace import Workspace
 from ..progress import counter
-from . import trials
+from . import trials, user_code
 from .plan import Plan
 from .trials import Trial
 
@@ -32,6 +32,8 @@ class Batch:
     ) -> None:
         self.workspace, self.dataset, self.trials = workspace, dataset, trials
         self.rows, self.cells = rows, cells
+        named = " ".join({trial.learner + trial.params for trial in trials})
+        self.user_code = [code for code in user_code.imported() if code.name in named]
 
     def __str__(self) -> str:
         learners = ", ".join(dict.fromkeys(trial.learner for trial in self.trials))
@@ -120,6 +122,8 @@ def compute(batch: Batch) -> BatchResult:
     last: tuple[Trial, trials.Fitted] | None = None
     for trial in batch.trials:
         try:
+            for code in batch.user_code:
+                user_code.require(code)
             earlier = last[1] if last and trial.extends(last[0]) else None
             last = None  # Or two large concepts would be in memory at once.
             earlier, row = trials.run(batch.workspace, trial, earlier)

@@ -1,7 +1,7 @@
 """From an experiment's data set tables to stored data sets that trials can run on."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ import pyarrow as pa
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import TARGET
 from ibl_core.evaluation.splits import GivenTest, Protocol, RandomSplits, StratifiedFolds
-from ibl_core.registry import LEARNERS
+from ibl_core.registry import task_of
 
 from ...warehouse.datasets import Dataset
 from ...warehouse.datasets.ingest import Staged
@@ -22,7 +22,7 @@ from ...warehouse.workspace import Workspace
 from .. import ingest
 from ..references import DataSpec
 from .downloads import fetch
-from .spec import DatasetSpec, Experiment, ProtocolSpec, Published
+from .spec import DatasetSpec, Experiment, LearnerSpec, ProtocolSpec, Published
 from .studies import Study, study_of
 from .targets import suited
 
@@ -63,12 +63,12 @@ def prepare(
         return replace(prepared, dataset=train.commit(), test=test.commit() if test else None)
 
 
-def ingest_for(workspace: Workspace, spec: DataSpec, learner: str) -> Dataset:
-    """Store a data set, if this learner can learn from it."""
+def ingest_for(workspace: Workspace, spec: DataSpec, learners: list[str]) -> tuple[Dataset, str]:
+    """Store a data set, if one of these learners can learn from it. Gives the first that can."""
     with ExitStack() as stack:
         staged = ingest.stage(stack, workspace, spec)
-        suited([learner], _trainable(staged.dataset))
-        return staged.commit()
+        able = suited([LearnerSpec(name=name) for name in learners], _trainable(staged.dataset))
+        return staged.commit(), able[0]
 
 
 def check_if_small(spec: DatasetSpec, experiment: Experiment, workspace: Workspace) -> None:
@@ -90,12 +90,14 @@ def _stage_checked(
 ) -> tuple[Staged, Staged | None, PreparedDataset]:
     train, test = _stage(stack, spec, workspace), None
     labelled = _trainable(train.dataset)
-    learners = suited([learner.name for learner in experiment.learners or ()], labelled)
+    learners = suited(experiment.learners or (), labelled)
     protocol: Protocol = GivenTest()
     if spec.test:
         name = f"{train.dataset.name}_test"
         test = ingest.stage(stack, workspace, spec.test, name, train.dataset.reading)
-        _require_same_labels(labelled, test.dataset, learners)
+        asked = [one for one in experiment.learners or () if one.name in learners]
+        tasks = {task_of(one.name, next(one.grid()), train.dataset.task) for one in asked}
+        _require_same_labels(labelled, test.dataset, tasks or {train.dataset.task})
     else:
         protocol = _protocol(spec.protocol or experiment.protocol, len(labelled))
     try:
@@ -153,11 +155,11 @@ def _trainable(dataset: Dataset) -> LabelledRows:
     return labelled
 
 
-def _require_same_labels(train: LabelledRows, test: Dataset, learners: list[str]) -> None:
+def _require_same_labels(train: LabelledRows, test: Dataset, tasks: Collection[str | None]) -> None:
     file = ", ".join(test.sources)
     if test.target is None or test.rows == test.unlabelled:
         raise InputError(f"The test file {file} has no labels to score against.")
-    tested, tasks = LabelledRows.of(test), {LEARNERS[name].task for name in learners}
+    tested = LabelledRows.of(test)
     if "regression" in tasks and not tested.has_numbers:
         raise InputError(f"The target in the test file {file} is not all numbers.")
     if "classification" not in tasks:

@@ -1,5 +1,6 @@
 """Which trials an experiment asks for."""
 
+import json
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
@@ -7,12 +8,12 @@ from itertools import product
 from typing import Any
 
 from ibl_core.errors import InputError
-from ibl_core.registry import LEARNERS
 
+from . import user_code
 from .datasets import PreparedDataset
 from .spec import MAX_TRIALS, Experiment
 from .targets import why_not
-from .trials import Trial, params_json
+from .trials import Trial, params_json, version_of
 
 _MAX_SETTINGS = 10_000
 
@@ -34,6 +35,9 @@ def settings(experiment: Experiment) -> list[Setting]:
     )
     if total > MAX_TRIALS:
         raise InputError(f"That makes {total:,} trials; the limit is {MAX_TRIALS:,} a run.")
+    for name in dict.fromkeys(learner.name for learner in learners):
+        if user_code.is_import(name):
+            user_code.load(name, filter(None, [experiment.folder]))
     found = (
         (learner.name, params_json(learner.name, params))
         for learner in learners
@@ -76,7 +80,7 @@ def trial_of(
         test_version=data.test.version if data.test else None,
         protocol=data.protocol_json,
         learner=learner,
-        learner_version=LEARNERS[learner].version,
+        learner_version=version_of(learner, json.loads(params)),
         params=params,
         repetition=repetition,
         seed=seed,

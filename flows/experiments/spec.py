@@ -139,7 +139,7 @@ class CondenseSpec(_OneSource):
     """A concept to choose afresh from all the rows. `trials` held-out splits evaluate it."""
 
     name: str | None = None
-    learner: str = "condenser"
+    learner: str | None = None
     keep: Keep | None = None
     max_loss: Annotated[float, Field(ge=0, le=100, strict=True)] | None = None
     out: File | None = None
@@ -264,6 +264,7 @@ class Experiment(Strict):
     trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
     seed: Seed = 0
     schedule: ScheduleSpec | None = None
+    folder: InstanceOf[Path] | None = Field(default=None, exclude=True)
 
     @property
     def concept_jobs(self) -> list[ConceptSpec | CondenseSpec]:
@@ -295,7 +296,9 @@ def load(path: Path) -> Experiment:
     """Read an experiment file. The paths in it are relative to its folder."""
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return validated(Experiment, {"name": path.stem, **content}, path.parent)
+        return validated(
+            Experiment, {"name": path.stem, "folder": path.parent, **content}, path.parent
+        )
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: TOML files must be saved as UTF-8.") from error
     except (tomllib.TOMLDecodeError, InputError) as error:

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 from ibl_core.errors import InputError
-from ibl_core.registry import LEARNERS
+from ibl_core.registry import task_of
 
 from ...warehouse.datasets import Dataset
 from ...warehouse.datasets.labelled_rows import LabelledRows
+from .spec import LearnerSpec
 
-_REGRESSORS = [name for name, entry in LEARNERS.items() if entry.task == "regression"]
+_REGRESSORS = ["knn-regressor", "lwr"]
 _USUAL = {"classification": ["ib1", "ib2", "ib3"], "regression": _REGRESSORS}
 
 
-def suited(asked: Sequence[str], labelled: LabelledRows) -> list[str]:
+def suited(asked: Sequence[LearnerSpec], labelled: LabelledRows) -> list[str]:
     """Those of the learners that can learn the target, or the usual ones if none is asked for.
 
     Classes that are all numbers, such as an age in years, suit a regressor too.
@@ -21,9 +22,9 @@ def suited(asked: Sequence[str], labelled: LabelledRows) -> list[str]:
     if not asked:
         return _USUAL[dataset.task or "classification"]
     tasks = {dataset.task, "regression" if labelled.has_numbers else None}
-    if found := [name for name in asked if LEARNERS[name].task in tasks]:
+    if found := [a.name for a in asked if task_of(a.name, next(a.grid()), dataset.task) in tasks]:
         return found
-    raise InputError(why_not(asked, dataset))
+    raise InputError(why_not([learner.name for learner in asked], dataset))
 
 
 def why_not(learners: Sequence[str], dataset: Dataset) -> str:

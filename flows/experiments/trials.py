@@ -11,18 +11,17 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ibl_core import registry
 from ibl_core.errors import InputError
-from ibl_core.evaluation.scores import ClassScores, Errors
 from ibl_core.evaluation.splits import Protocol
 from ibl_core.evaluation.streams import Stream
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
 from ...warehouse.results import views
 from ...warehouse.workspace import Workspace
+from . import user_code
+from .scoring import scores_of
 from .studies import Alteration
 
 
@@ -59,7 +58,7 @@ class Trial(Alteration):
 
     @property
     def is_incremental(self) -> bool:
-        return "continue" in registry.LEARNERS[self.learner].can
+        return "continue" in registry.entry(self.learner).can
 
     def extends(self, earlier: "Trial") -> bool:
         """Whether this is `earlier` with more rows, and its learner can go on to them."""
@@ -88,10 +87,19 @@ def params_json(learner: str, params: Mapping[str, Any]) -> str:
     """The learner's parameters as they are stored: checked, and in one spelling, given or not."""
     if "random_state" in params:
         raise InputError(f"{learner}: set the experiment's seed instead of random_state.")
+    if registry.entry(learner).factory is not None:
+        registry.build(learner, params)
+        return json.dumps(dict(params), sort_keys=True)
     given, defaults = (registry.build(learner, p).get_params() for p in (params, {}))
     complete = {key: _spelled(value, defaults[key]) for key, value in given.items()}
     complete.pop("random_state", None)
     return json.dumps(registry.to_stored(complete), sort_keys=True)
+
+
+def version_of(learner: str, params: Mapping[str, Any]) -> int:
+    """The learner's, and that of any user's code which a parameter names."""
+    named = [code.version for code in user_code.imported() if code.name in params.values()]
+    return registry.entry(learner).version + sum(named)
 
 
 def run(
@@ -108,6 +116,8 @@ def run(
 def refit(workspace: Workspace, trial_id: str) -> Fitted:
     """Run a recorded trial again, and check that it gives the score and rows that were recorded."""
     recorded = views.trial(workspace, trial_id)
+    if user_code.is_import(recorded["learner"]):
+        raise InputError(f"{recorded['learner']} is your own learner, so it has no concept.")
     fitted, again = run(workspace, Trial.of(recorded))
     score = "rmse" if recorded["accuracy"] is None else "accuracy"
     if not (
@@ -124,10 +134,14 @@ def refit(workspace: Workspace, trial_id: str) -> Fitted:
 def fit(workspace: Workspace, trial: Trial) -> Fitted:
     """Draw the trial's split and train its learner. The same trial gives the same concept."""
     params = registry.from_stored(trial.learner, json.loads(trial.params))
-    learner = registry.build(trial.learner, params, trial.learner_seed)
-    if registry.LEARNERS[trial.learner].version != trial.learner_version:
+    dataset = load_labelled(workspace, trial.dataset_version).source
+    if version_of(trial.learner, params) != trial.learner_version:
         raise InputError(f"Trial {trial.id} is of another version of {trial.learner}.")
+    task = registry.task_of(trial.learner, params, dataset.task)
+    learner = registry.build(trial.learner, params, trial.learner_seed, task)
     train, test = _rows(workspace, trial)
+    if task == "regression":
+        train, test = train.as_numbers(), test.as_numbers()
     started = time.perf_counter()
     if trial.train_size:
         learner.fit(train.attributes, train.y, shuffle=False)
@@ -152,16 +166,9 @@ def _fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
 
 def _measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
     learner, train, test = fitted.learner, fitted.train, fitted.test
-    started = time.perf_counter()
-    predicted = np.concatenate([learner.predict(X) for X, _ in test.batches()])
-    predict_seconds = time.perf_counter() - started
-    if _is_regression(trial):
-        scores: dict[str, Any] = Errors.of(test.labels.to_numpy(), predicted).scores
-    else:
-        scores = _accuracy(test, train.as_labels(predicted))
     return {
         **{field.name: getattr(trial, field.name) for field in fields(trial)},
-        **scores,
+        **scores_of(learner, train, test),
         **_storage(learner, train),
         "weights": _weights(learner),
         "trial_id": trial.id,
@@ -171,7 +178,6 @@ def _measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
         "n_test": len(test),
         "n_labelled": fitted.n_labelled,
         "fit_seconds": fitted.seconds,
-        "predict_seconds": predict_seconds,
     }
 
 
@@ -180,21 +186,6 @@ def _spelled(value: Any, default: Any) -> Any:
     if isinstance(value, float) and value.is_integer() and value != 1:
         return int(value)
     return default if value == default else value
-
-
-def _is_regression(trial: Trial) -> bool:
-    return registry.LEARNERS[trial.learner].task == "regression"
-
-
-def _accuracy(test: LabelledRows, predicted: pa.Array) -> dict[str, Any]:
-    codes = pc.index_in(predicted, test.classes).fill_null(-1)
-    scores = ClassScores.of(test.codes, codes.to_numpy())
-    labels = test.classes.take(scores.classes).to_pylist()
-    return {
-        "accuracy": scores.accuracy,
-        "balanced_accuracy": scores.balanced_accuracy,
-        "classes": list(zip(labels, scores.rows.tolist(), scores.hits.tolist(), strict=True)),
-    }
 
 
 def _storage(learner: Any, train: LabelledRows) -> dict[str, Any]:
@@ -232,7 +223,7 @@ def _rows(workspace: Workspace, trial: Trial) -> tuple[LabelledRows, LabelledRow
     if trial.train_size:
         order = Stream.ARRIVAL.permutation(trial.seed, trial.repetition, len(train))
         train = train.take(order[: trial.train_size])
-    return (train.as_numbers(), test.as_numbers()) if _is_regression(trial) else (train, test)
+    return train, test
 
 
 # Trials come ordered by data set, then repetition, so the latest of each is all that is reused.

@@ -257,6 +257,11 @@ class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
         """Each class's share of the vote, in the order of `classes_`."""
         return self._probabilities(self._read_queries(X))
 
+    def predict_with_proba(self, X: Any) -> tuple[Ints, Floats]:
+        """Positions in `classes_` and probabilities, for the cost of one search."""
+        probabilities = self.predict_proba(X)
+        return probabilities.argmax(axis=1), probabilities
+
     @property
     def classes_(self) -> Classes:
         return self.concept_.classes

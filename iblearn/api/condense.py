@@ -68,7 +68,7 @@ def condense(
     *,
     keep: float | int | str | None = None,
     max_loss: float | None = None,
-    learner: str = "condenser",
+    learner: str | None = None,
     name: str | None = None,
     out: str | Path | None = None,
     evaluate_with: str | None = None,

@@ -45,12 +45,11 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
     "--max-loss",
     metavar="POINTS",
     callback=_points,
-    help="Keep the fewest rows within this many points of the accuracy on all rows.",
+    help="Keep the fewest rows within this many points of the score on all rows.",
 )
 @click.option(
     "--learner",
     type=str.lower,
-    default="condenser",
     metavar="NAME",
     help=f"What picks the rows: {', '.join(able_to('select'))}. [default: condenser]",
 )

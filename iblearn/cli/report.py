@@ -45,4 +45,8 @@ def report(learners: tuple[str, ...], **options: Any) -> None:
       ibl report --run noise --out noise.html
       ibl report --dataset voting --learner ib2 --learner ib3
     """
-    show(iblearn.report(learners=[name.lower() for name in learners], **options).blocks())
+    show(
+        iblearn.report(
+            learners=[name if ":" in name else name.lower() for name in learners], **options
+        ).blocks()
+    )

@@ -16,15 +16,20 @@ scheduler_option = click.option(
 )
 
 
+def _learners(ctx: click.Context, option: click.Parameter, names: tuple[str, ...]) -> list[str]:
+    built_in = click.Choice(list(LEARNERS), case_sensitive=False)
+    return [name if ":" in name else built_in.convert(name, option, ctx) for name in names]
+
+
 @click.command()
 @click.argument("what", metavar="demo|paper|noise|irrelevant|FILE.toml|DATA")
 @click.option(
     "--learner",
     "learners",
     multiple=True,
-    type=click.Choice(list(LEARNERS), case_sensitive=False),
+    callback=_learners,
     metavar="NAME",
-    help="Run only this one of `ibl learners`; may be repeated. "
+    help="Run only this one of `ibl learners`, or your own MODULE:NAME; may be repeated. "
     "[default: ib1, ib2 and ib3, or the regressors for a numeric target]",
 )
 @click.option("--name", help="The name of the run, and of DATA. [default: the file's]")

@@ -1,7 +1,6 @@
 """A condensed data set: its size, its evaluation, its classes and the verdict."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,19 +8,19 @@ import numpy as np
 from ibl_core.evaluation.intervals import Estimate
 from iblearn.flows.concepts.condense import Condensed
 from iblearn.flows.concepts.condense.evaluation import Line
-from iblearn.flows.concepts.condense.models import MODELS
-from iblearn.flows.concepts.condense.verdict import compared, verdict
+from iblearn.flows.concepts.condense.verdict import TITLES, compared, verdict
 from iblearn.formatting.blocks import Block, Note, Table, Text
 from iblearn.warehouse.concepts.as_text import for_files
 
 _MOST_CLASSES = 12
+_MODEL_SETS = {"condensed": "kept rows", "full": "all rows", "random": "random rows"}
 
 
 def headline(result: Condensed) -> str:
-    return (
-        f"{result.version} keeps {len(result.rows):,} of {result.dataset.rows:,} rows, at "
-        f"{result.evaluation.condensed.accuracy.mean:.1%} on held-out rows."
-    )
+    measure = result.evaluation.measure
+    score = result.evaluation.lines["condensed"].scores.get(measure)
+    held_out = f", at {score.mean:.1%} {TITLES[measure]} on held-out rows" if score else ""
+    return f"{result.version} keeps {len(result.rows):,} of {result.dataset.rows:,} rows{held_out}."
 
 
 def blocks(result: Condensed) -> Iterator[Block]:
@@ -35,18 +34,14 @@ def blocks(result: Condensed) -> Iterator[Block]:
         "and tested on the rest. In brackets: 95% intervals that allow for the splits' overlap.",
         indent="",
     )
-    yield from (Text(), _table("", _lines(result)), Text(), *_classes(result), Text())
+    yield from (Text(), _table("", _lines(result)), *_classes(result), Text())
     yield from (Text(sentence, "  ") for sentence in verdict(evaluation, spec.max_loss))
     yield from (Text(), Text(_scope(result), ""))
-    if name := spec.evaluate_with:
-        model = evaluation.model
-        sets = {"on kept rows": "condensed", "on all rows": "full", "on random rows": "random"}
-        yield from (
-            Text(),
-            _table(MODELS[name], {t: model[key] for t, key in sets.items()}),
-            Text(),
-        )
-        for sentence in compared(model["full"], model["random"], "all rows"):
+    if model := evaluation.model:
+        name = spec.evaluate_with or ""
+        yield from (Text(), _table(name, {f"on {_MODEL_SETS[k]}": model[k] for k in model}), Text())
+        for key in list(model)[1:]:
+            sentence = compared(model[key], _MODEL_SETS[key], evaluation.measure)
             yield Text(f"For {name}, {sentence[0].lower()}{sentence[1:]}", "  ")
     yield from (Note(), Note(f"Saved the concept {result.version}."))
     if spec.out:
@@ -57,129 +52,110 @@ def evaluation_rows(result: Condensed) -> list[dict[str, Any]]:
     return [
         {"learner": name, "rows": line.rows}
         | {
-            key + end: value
-            for key in ("accuracy", "balanced_accuracy")
-            for end, value in zip(("", "_low", "_high"), getattr(line, key), strict=True)
+            measure + end: value
+            for measure, estimate in line.scores.items()
+            for end, value in zip(("", "_low", "_high"), estimate, strict=True)
         }
         for name, line in _lines(result).items()
     ]
 
 
-def _lines(result: Condensed) -> dict[str, Line]:
-    evaluation = result.evaluation
-    return {
-        f"{result.spec.learner} (saved)": evaluation.condensed,
-        "IB1 on all rows": evaluation.full,
-        "random rows": evaluation.random,
-        "majority class": evaluation.majority,
-    }
-
-
-def as_json(result: Condensed) -> dict[str, Any]:
-    evaluation, concept = result.evaluation, result.saved.concept
-    lines = ("condensed", "full", "random", "majority", "unweighted")
-    return {
-        "dataset": result.dataset.name,
-        "learner": result.spec.learner,
-        "concept": str(result.version),
-        "concept_file": str(result.version.parquet),
-        "out": result.spec.out and str(result.spec.out),
-        "rows": concept.rows_seen,
-        "kept": len(concept.predictors),
-        "storage": len(concept.predictors) / concept.rows_seen,
-        "accuracy": evaluation.condensed.accuracy.mean,
-        "balanced_accuracy": evaluation.condensed.balanced_accuracy.mean,
-        "splits": evaluation.splits,
-        "tested_rows": evaluation.tested_rows,
-        "evaluation": {key: _line_json(getattr(evaluation, key)) for key in lines},
-        "evaluate_with": result.spec.evaluate_with
-        and {
-            "model": result.spec.evaluate_with,
-            **{key: _line_json(line) for key, line in evaluation.model.items()},
-        },
-        "classes": class_rows(result),
-        "weights": dict(zip(concept.schema.names, concept.metric.weight.tolist(), strict=True)),
-        "verdict": " ".join(verdict(evaluation, result.spec.max_loss)),
-    }
-
-
-def _line_json(line: Line) -> dict[str, Any]:
-    return {
-        key: value._asdict() if isinstance(value, Estimate) else value
-        for key, value in asdict(line).items()
-    }
-
-
-def _scope(result: Condensed) -> str:
-    weights = result.saved.concept.metric.weight
-    if (weights == 1).all():
-        scope = "The figures hold for the saved concept, which weights all attributes alike."
-    else:
-        scope = (
-            "The figures hold for the saved concept, attribute weights included. Under plain 1-NN "
-            f"the rows alone score {result.evaluation.unweighted.accuracy.mean:.1%}."
-        )
-    advice = " To train another model on them, first check with `evaluate_with`."
-    return scope if result.spec.evaluate_with else scope + advice
-
-
-def _table(title: str, lines: dict[str, Line]) -> Table:
-    figures = ["rows", "accuracy %", "balanced accuracy %"]
-    return Table(
-        [title, *figures],
-        [
-            [
-                name,
-                None if line.rows is None else f"{line.rows:,.0f}",
-                _interval(line.accuracy),
-                _interval(line.balanced_accuracy),
-            ]
-            for name, line in lines.items()
-        ],
-        right=figures,
-    )
-
-
 def class_rows(result: Condensed) -> list[dict[str, Any]]:
-    concept, evaluation = result.saved.concept, result.evaluation
+    if result.saved.is_regression:
+        return []
+    concept, lines = result.saved.concept, result.evaluation.lines
     texts = for_files(result.saved).concept.classes.tolist()
     kept = np.bincount(concept.predictors.labels, minlength=len(concept.classes))
     return [
-        {
-            "label": label,
-            "rows": int(concept.class_counts[code]),
-            "kept": int(kept[code]),
-            "recall": evaluation.condensed.recall.get(text),
-            "full_recall": evaluation.full.recall.get(text),
-            "random_recall": evaluation.random.recall.get(text),
-        }
+        {"label": label, "rows": int(concept.class_counts[code]), "kept": int(kept[code])}
+        | {"recall": lines["condensed"].recall.get(text)}
+        | {f"{key}_recall": lines[key].recall.get(text) for key in ("full", "random", "boosting")}
         for code, (label, text) in enumerate(zip(concept.classes.tolist(), texts, strict=True))
     ]
 
 
+def as_json(result: Condensed) -> dict[str, Any]:
+    evaluation, saved, spec = result.evaluation, result.saved, result.spec
+    model = {key: _line_json(line) for key, line in evaluation.model.items()}
+    return {
+        "dataset": result.dataset.name,
+        "learner": saved.learner_name,
+        "concept": str(result.version),
+        "concept_file": str(result.version.parquet),
+        "out": spec.out and str(spec.out),
+        "rows": saved.concept.rows_seen,
+        "kept": len(result.rows),
+        "storage": len(result.rows) / saved.concept.rows_seen,
+        "measure": evaluation.measure,
+        **{measure: score.mean for measure, score in evaluation.lines["condensed"].scores.items()},
+        "splits": evaluation.splits,
+        "tested_rows": evaluation.tested_rows,
+        "evaluation": {key: _line_json(line) for key, line in evaluation.lines.items()},
+        "evaluate_with": spec.evaluate_with and {"model": spec.evaluate_with, **model},
+        "classes": class_rows(result),
+        "weights": dict(zip(saved.concept.schema.names, saved.weights.tolist(), strict=True)),
+        "verdict": " ".join(verdict(evaluation, spec.max_loss)),
+    }
+
+
+def _line_json(line: Line) -> dict[str, Any]:
+    gaps = {"gap" if key == "accuracy" else f"{key}_gap": gap for key, gap in line.gaps.items()}
+    estimates = {key: estimate._asdict() for key, estimate in (line.scores | gaps).items()}
+    return {"rows": line.rows, **estimates, "recall": line.recall, "trial_ids": line.trial_ids}
+
+
+def _lines(result: Condensed) -> dict[str, Line]:
+    lines, is_numeric = result.evaluation.lines, result.saved.is_regression
+    titles = {
+        "condensed": f"{result.saved.learner_name} (saved)",
+        "boosting": "boosting on all rows",
+        "full": "k-NN on all rows" if is_numeric else "IB1 on all rows",
+        "random": "random rows",
+        "majority": "the mean" if is_numeric else "majority class",
+    }
+    return {title: lines[key] for key, title in titles.items() if key in lines}
+
+
+def _scope(result: Condensed) -> str:
+    scope = "The figures hold for the saved concept, with all that it has learned."
+    lines = result.evaluation.lines
+    if (plain := lines.get("unweighted")) and any(gap.mean for gap in plain.gaps.values()):
+        scope += f" Under plain 1-NN the rows alone score {plain.scores['accuracy'].mean:.1%}."
+    advice = " To train another model on them, first check with `evaluate_with`."
+    return scope if result.evaluation.model else scope + advice
+
+
+def _table(title: str, lines: dict[str, Line]) -> Table:
+    """Balanced accuracy has no interval, so that the table fits 80 columns."""
+    measures = [m for m in TITLES if all(m in line.scores for line in lines.values())]
+    figures = ["rows", *(f"{TITLES[m].replace('d accuracy', 'd')} %" for m in measures)]
+    rows = [
+        [name, None if line.rows is None else f"{line.rows:,.0f}"]
+        + [_estimate(line.scores[m], m != "balanced_accuracy") for m in measures]
+        for name, line in lines.items()
+    ]
+    return Table([title, *figures], rows, figures)
+
+
 def _classes(result: Condensed) -> Iterator[Block]:
     classes = shown = class_rows(result)
+    if not classes:
+        return
     if len(classes) > _MOST_CLASSES:
         by_loss = sorted(classes, key=lambda c: (c["recall"] or 0) - (c["full_recall"] or 0))
         shown = by_loss[: _MOST_CLASSES - 2]
-    figures = ["rows", "kept", "recall %", "all rows", "random"]
-    recalls = ("recall", "full_recall", "random_recall")
-    yield Table(
-        ["class", *figures],
-        [
-            [
-                row["label"],
-                f"{row['rows']:,}",
-                f"{row['kept']:,}",
-                *(None if row[key] is None else f"{100 * row[key]:.1f}" for key in recalls),
-            ]
-            for row in shown
-        ],
-        right=figures,
-    )
+    figures = ["rows", "kept", "recall %", "boosting", "IB1", "random"]
+    recalls = ("recall", "boosting_recall", "full_recall", "random_recall")
+    rows = [
+        [row["label"], f"{row['rows']:,}", f"{row['kept']:,}"]
+        + [None if row[key] is None else f"{100 * row[key]:.1f}" for key in recalls]
+        for row in shown
+    ]
+    yield from (Text(), Table(["class", *figures], rows, figures))
     if shown is not classes:
         yield Text(f"… and {len(classes) - len(shown):,} classes that lose less.")
 
 
-def _interval(estimate: Estimate) -> str:
-    return "{:.1f} ({:4.1f} to {:4.1f})".format(*(100 * value for value in estimate))
+def _estimate(estimate: Estimate, with_interval: bool) -> str:
+    form = "{:.1f} ({:4.1f}–{:4.1f})" if estimate.low >= 0 else "{:.1f} ({:.1f} to {:.1f})"
+    return (form if with_interval else "{:.1f}").format(*(100 * value for value in estimate))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import Any
 
-from ibl_core.registry import from_stored
+from ibl_core.registry import LEARNERS, from_stored
 from iblearn.flows.experiments.spec import Published
 from iblearn.flows.experiments.trials import params_json
 from iblearn.formatting.blocks import Block, Table, Text
@@ -66,6 +66,7 @@ def _figures(row: Row) -> Row:
         "trials": row["trials"],
         "accuracy %": with_error(percent, "accuracy"),
         "balanced %": percent(row["balanced_accuracy"]),
+        "AUC %": percent(row["auc"]),
         "RMSE": with_error(amount, "rmse"),
         "MAE": amount(row["mae"]),
         "R²": NOTHING if row["r2"] is None else f"{row['r2']:z.3f}",
@@ -143,9 +144,9 @@ def _settings(row: Row) -> list[str]:
     """The learner's parameters that are not at their defaults."""
     defaults = _defaults(row["learner"])
     params = from_stored(row["learner"], json.loads(row["params"]))
-    return [f"{key}={value}" for key, value in params.items() if value != defaults[key]]
+    return [f"{key}={v}" for key, v in params.items() if (key, v) not in defaults.items()]
 
 
 @cache
 def _defaults(learner: str) -> Any:
-    return json.loads(params_json(learner, {}))
+    return {} if learner not in LEARNERS else json.loads(params_json(learner, {}))

@@ -1,6 +1,6 @@
 """A data set's labelled rows, in the form that learners take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -36,6 +36,8 @@ class LabelledRows:
     row_ids: NDArray[np.int64]
     codes: NDArray[np.int32]
     classes: pa.Array
+    class_counts: Mapping[str, int]
+    """The whole data set's rows of each class. It is empty for measurements."""
 
     @classmethod
     def load(cls, workspace: Workspace, version: str) -> "LabelledRows":
@@ -58,9 +60,10 @@ class LabelledRows:
             if dataset.task == "regression"
             else _categories(rows[target])
         )
-        return cls(
-            dataset, held, rows[ROW_ID].to_numpy(), labels.indices.to_numpy(), labels.dictionary
-        )
+        codes, classes = labels.indices.to_numpy(), labels.dictionary
+        named = [] if dataset.task == "regression" else classes.to_pylist()
+        counts = dict(zip(named, np.bincount(codes).tolist(), strict=False))
+        return cls(dataset, held, rows[ROW_ID].to_numpy(), codes, classes, counts)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -108,10 +111,8 @@ class LabelledRows:
 
     def holding(self, attributes: pa.Table, labels: pa.Array) -> "LabelledRows":
         """The same rows with other values."""
-        encoded = labels.dictionary_encode()
-        return replace(
-            self, held=attributes, codes=encoded.indices.to_numpy(), classes=encoded.dictionary
-        )
+        codes = pc.index_in(labels, classes := pa.concat_arrays([self.classes, labels]).unique())
+        return replace(self, held=attributes, codes=codes.to_numpy(), classes=classes)
 
     @cached_property
     def attributes(self) -> pa.Table:

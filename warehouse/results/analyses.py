@@ -9,12 +9,28 @@ _LEARNER = ("learner", "learner_version", "params")
 SETTING = (*_DATA, *STUDY, *_LEARNER)
 """Trials that agree on all of these differ only by chance, and only they are ever averaged."""
 
+ADDED = {
+    "auc": "double",
+    "average_precision": "double",
+    "log_loss": "double",
+    "f1": "double",
+    "kappa": "double",
+    "positive": "string",
+}
+"""The columns that the first files of trials lack, with types that DuckDB and Arrow both know.
+
+Only ever append: a file's name says how many of them it has.
+"""
+
 MOST_RIVALS = 5
 """Of each learner's settings, how many of the best the others are compared with."""
 
 _setting, _study, _learner = (", ".join(keys) for keys in (SETTING, STUDY, _LEARNER))
 _contest = ", ".join([*_DATA, *STUDY])
 _details = f"params, protocol, {_study}, dataset_version, test_version, learner_version"
+
+_MEANS = [column for column, kind in ADDED.items() if kind == "double"]
+_means = ", ".join(f"avg({column}) as {column}" for column in _MEANS)
 
 _Z = 1.959963984540054
 _T_QUANTILES = [12.70620474, 4.30265273, 3.18244631, 2.77644511, 2.57058184, 2.44691185]
@@ -49,7 +65,8 @@ SUMMARY = f"""
 with means as (
     select {_setting}, count(*) as trials,
         {_mean_and_error("accuracy")}, {_mean_and_error("storage")}, {_mean_and_error("rmse")},
-        avg(balanced_accuracy) as balanced_accuracy, avg(mae) as mae, avg(r2) as r2,
+        avg(balanced_accuracy) as balanced_accuracy, {_means},
+        avg(mae) as mae, avg(r2) as r2,
         avg(n_retained) as n_retained, avg(n_stored) as n_stored,
         avg(fit_seconds) as fit_seconds, avg(predict_seconds) as predict_seconds,
         {_OVERLAP} as overlap,
@@ -67,7 +84,7 @@ select dataset, learner, trials, accuracy, accuracy_se, storage, storage_se,
     case when accuracy is not null
         then least(greatest(accuracy + reach, centre + least_reach), 1) end as accuracy_high,
     balanced_accuracy, rmse, rmse_se, mae, r2, n_retained, n_stored, fit_seconds, predict_seconds,
-    {_details}
+    {_details}, {", ".join(_MEANS)}
 from reaches order by {_setting}
 """
 

@@ -13,6 +13,7 @@ from .. import liveness
 from ..workspace import FORMAT_VERSION, Workspace, is_denial, publish
 from . import views
 
+_NO_TRIALS = f"results/trials/_empty{views.TRIALS_ENDING}"
 _ROW_VIEWS_REVISION = 2
 """Raise it when the same versions are to get another `data.NAME`."""
 
@@ -33,7 +34,7 @@ def prepare(workspace: Workspace) -> bool:
 
 
 def _prepare(workspace: Workspace) -> bool:
-    if not workspace.format_file.exists():
+    if not (workspace.format_file.exists() and (workspace.root / _NO_TRIALS).exists()):
         with workspace.lock():
             _seed(workspace)
     recover(workspace)
@@ -106,18 +107,18 @@ def _seed(workspace: Workspace) -> None:
     from ..datasets.store import ATTRIBUTE_COLUMNS, DATASET_COLUMNS
     from . import schemas
 
-    if workspace.format_file.exists():
-        return
     seeds = {
         "datasets/_empty/dataset.parquet": pl.DataFrame(schema=DATASET_COLUMNS),
         "datasets/_empty/attributes.parquet": pl.DataFrame(schema=ATTRIBUTE_COLUMNS),
         "results/runs/_empty.parquet": pl.DataFrame(schemas.RUNS.empty_table()),
-        "results/trials/_empty.parquet": pl.DataFrame(schemas.TRIALS.empty_table()),
+        _NO_TRIALS: pl.DataFrame(schemas.TRIALS.empty_table()),
         "concepts/_empty/0/about.parquet": pl.DataFrame(CONCEPTS.empty_table()),
     }
     with workspace.staging() as scratch:
         staged = scratch / "seed"
         for name, no_rows in seeds.items():
+            if (workspace.root / name).exists():
+                continue
             with staged.open("wb") as file:
                 no_rows.write_parquet(file)
             publish(staged, workspace.root / name)

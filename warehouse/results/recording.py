@@ -82,7 +82,7 @@ class Run:
                 if new:
                     now = datetime.now(UTC)
                     trials = _filled(trials.take(new), run_id=self.id, recorded_at=now)
-                    name = f"trials/{self.id}-{uuid.uuid4().hex[:8]}.parquet"
+                    name = f"trials/{self.id}-{uuid.uuid4().hex[:8]}{views.TRIALS_ENDING}"
                     add_file(self.workspace, trials, name)
                     self.new_trials += len(new)
             self._waiting.clear()

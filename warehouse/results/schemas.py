@@ -5,6 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from .analyses import ADDED
+
 _TIME = pa.timestamp("us", tz="UTC")
 _CLASS_SCORE = pa.struct({"label": pa.string(), "n_test": pa.int64(), "hits": pa.int64()})
 _WEIGHT = pa.struct({"attribute": pa.string(), "weight": pa.float64()})
@@ -67,6 +69,7 @@ TRIALS = pa.schema(
         "learner_seed": pa.int64(),
         "recorded_at": _TIME,
     }
+    | {column: pa.type_for_alias(kind) for column, kind in ADDED.items()}
 )
 
 

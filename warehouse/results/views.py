@@ -21,6 +21,8 @@ from .row_columns import VERSION, Layout, RowColumn, folded, reconciled
 if TYPE_CHECKING:
     import pyarrow as pa
 
+TRIALS_ENDING = f".{len(analyses.ADDED)}.parquet"
+
 _CONCEPT_ROWS = """
 select name, version, id, retained, dataset, dataset_version, id - first_id + first_row as row_id
 from (
@@ -38,16 +40,16 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     folder = text(str(root / "datasets") + "/")
     concepts = _files(root, "concepts/*/*/about.parquet")
     runs = _files(workspace.results, "runs/*.parquet")
+    trials = _trials(workspace)
     views = {
         "datasets": f"""select *, {folder} || version || '/rows.parquet' as parquet
             from {_files(root, "datasets/*/dataset.parquet")}""",
         "attributes": f"select * from {_files(root, 'datasets/*/attributes.parquet')}",
         "runs": f"""select * exclude (published) from {runs}
             qualify row_number() over (partition by run_id order by status = 'running') = 1""",
-        "trials": f"select * from {_files(workspace.results, 'trials/*.parquet')}",
+        "trials": f"select * from {trials}",
         **{
-            view: query.format(trials=_summarised(workspace), runs=runs)
-            for view, query in analyses.QUERIES.items()
+            view: query.format(trials=trials, runs=runs) for view, query in analyses.QUERIES.items()
         },
         "concepts": f"""select * exclude (folder, fingerprint, made_by, spans),
             {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
@@ -148,7 +150,7 @@ def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> "pa.Table":
     """The rows that the `summary` view would have if only these trials were recorded."""
     import pyarrow as pa
 
-    trials = _summarised(workspace)
+    trials = _trials(workspace)
     with opened() as connection:
         connection.register("wanted", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
         query = analyses.SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
@@ -159,7 +161,7 @@ def trials(workspace: Workspace, trial_ids: Collection[str]) -> dict[str, dict[s
     """The rows of those of these trials that are recorded, by ID."""
     if not workspace.format_file.exists():
         return {}
-    query = f"from {_files(workspace.results, 'trials/*.parquet')} where list_contains(?, trial_id)"
+    query = f"from {_trials(workspace)} where list_contains(?, trial_id)"
     with opened() as connection:
         rows = connection.sql(query, params=[list(trial_ids)]).to_arrow_table().to_pylist()
     return {row["trial_id"]: row for row in rows}
@@ -210,11 +212,19 @@ def _files(folder: Path, pattern: str, options: str = "") -> str:
     return f"read_parquet({path}, union_by_name = true, hive_partitioning = false{options})"
 
 
-def _summarised(workspace: Workspace) -> str:
-    # Uniting the files by name would double the time. So the analyses may use only the columns
-    # that every file has, and one more column in them means a new format version.
-    path = text(f"{_literally(workspace.results)}/trials/*.parquet")
-    return f"read_parquet({path}, hive_partitioning = false)"
+def _trials(workspace: Workspace) -> str:
+    """All trials. Like files are read together, as uniting all by name would double the time."""
+    endings = {"".join(path.suffixes[:-1]) for path in workspace.results.glob("trials/*.parquet")}
+    parts = []
+    for ending in sorted(endings):
+        pattern = f"*{ending}" if ending else "*-????????"
+        if not ending and not any(workspace.results.glob(f"trials/{pattern}.parquet")):
+            pattern = "_empty"
+        lacking = list(analyses.ADDED.items())[int(ending[1:] or 0) :]
+        nulls = "".join(f", null::{kind} as {column}" for column, kind in lacking)
+        path = text(f"{_literally(workspace.results)}/trials/{pattern}.parquet")
+        parts.append(f"select *{nulls} from read_parquet({path}, hive_partitioning = false)")
+    return f"({' union all by name '.join(parts)})"
 
 
 def _literally(path: Path) -> str:

@@ -23,6 +23,8 @@ from ...progress import counter
 from .evaluation import Evaluation, evaluate
 from .size import choose
 
+_USUAL = [name for name in ("condenser", "condenser-regressor") if name in registry.LEARNERS]
+
 
 @dataclass(frozen=True)
 class Condensed:
@@ -50,24 +52,21 @@ def condense(
     _require_possible(spec)
     if spec.out:
         require_writable(spec.out, workspace, [*spec.references, *filter(None, [spec.name])])
-    dataset = ingest_for(workspace, spec, spec.learner)
+    dataset, name = ingest_for(workspace, spec, [spec.learner] if spec.learner else _USUAL)
     if spec.out:  # A file may prove to be a data set of another name.
         require_writable(spec.out, workspace, [dataset.name])
     labelled = load_labelled(workspace, dataset.version)
     about = f"condense {dataset.name}", spec.model_dump_json(exclude_defaults=True)
     with nullcontext(run) if run else recording.record_run(workspace, *about) as run:
-        evaluation = evaluate(run, dataset, spec, seed, share_out)
+        evaluation = evaluate(run, labelled, name, spec, seed, share_out)
         fitted = counter("selection from all rows", 1)
-        learner = registry.build(spec.learner, choose(spec, seed, len(labelled), labelled), seed)
+        learner = registry.build(name, choose(name, spec, seed, len(labelled), labelled), seed)
         learner.fit(labelled.attributes, labelled.y)
         fitted(1)
+        line = evaluation.lines["condensed"]
+        scores = {measure: score.mean for measure, score in line.scores.items()}
         saved = SavedConcept.trained_on(
-            dataset,
-            learner,
-            labelled.row_ids,
-            accuracy=evaluation.condensed.accuracy.mean,
-            balanced_accuracy=evaluation.condensed.balanced_accuracy.mean,
-            measured_by=evaluation.condensed.trial_ids,
+            dataset, learner, labelled.row_ids, **scores, measured_by=line.trial_ids
         )
         version = store.add(workspace, spec.name or f"{dataset.name}-condensed", saved)
     rows = _kept_rows(spec, dataset, saved)
@@ -87,13 +86,13 @@ def _kept_rows(spec: CondenseSpec, dataset: Dataset, saved: SavedConcept) -> pa.
 
 
 def _require_possible(spec: CondenseSpec) -> None:
-    if spec.learner not in (selectors := registry.able_to("select")):
+    if spec.learner and spec.learner not in (selectors := registry.able_to("select")):
         raise InputError(
             f"{spec.learner!r} is not a learner that picks a subset of the rows. "
             f"Choose from {', '.join(selectors)}."
         )
     has_budget = spec.keep is not None or spec.max_loss is not None
-    if has_budget and spec.learner not in registry.able_to("budget"):
+    if has_budget and spec.learner and spec.learner not in registry.able_to("budget"):
         raise InputError(
             f"{spec.learner} sets its own size, so `keep` and `max_loss` do not apply to it."
         )

@@ -1,79 +1,65 @@
 """What condensing costs: the whole procedure, repeated without the rows that it is tested on."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ibl_core import registry
 from ibl_core.errors import InputError
 from ibl_core.evaluation.intervals import Estimate, corrected, corrected_share
-from ibl_core.evaluation.scores import ClassScores
 from ibl_core.evaluation.splits import Protocol, StratifiedFolds
 
-from ....warehouse.datasets import Dataset
 from ....warehouse.datasets.labelled_rows import LabelledRows
 from ....warehouse.results import recording, views
 from ...experiments import trials
 from ...experiments.batches import ShareOut, record
 from ...experiments.datasets import PreparedDataset
 from ...experiments.plan import trial_of
+from ...experiments.scoring import scores_of
 from ...experiments.spec import CondenseSpec
 from ...experiments.studies import Alteration
-from .models import predict_with
-from .size import ALL_ROWS, choose
+from .size import choose, measure_for, nearest_neighbours
 
-_BASELINE = "random"
-_FLOOR = "majority"
 _FEWEST_ROWS = 4
 _SMALL_TABLE = 1000
 _MOST_TEST_ROWS = 20_000
+_MEASURES = ("accuracy", "balanced_accuracy", "auc", "r2")
+
+Row = dict[str, Any]
+"""A trial's, as in the `trials` view."""
+Setting = tuple[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Line:
-    """One way to classify. `rows` is its mean size, and `gap` the concept's lead in accuracy."""
+    """One way to predict, from `rows` rows on average. `gaps` are the concept's leads over it.
+
+    Both dictionaries are by measure, and lack any that is not defined on two of the splits.
+    """
 
     rows: float | None
-    accuracy: Estimate
-    balanced_accuracy: Estimate
-    gap: Estimate
+    scores: dict[str, Estimate]
+    gaps: dict[str, Estimate]
     recall: dict[str, float]
     trial_ids: list[str]
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`unweighted` is plain 1-NN on the kept rows, where the concept itself is more than that.
+    """`measure` is the one to go by. `lines` has `condensed`, `boosting`, `full` and `majority`.
 
+    For classes it also has `random`, and `unweighted`, which is plain 1-NN on the kept rows.
     `model` has the further model's lines for the kept, all and random rows, with gaps of its own.
     """
 
+    measure: str
     splits: int
     train_rows: int
     tested_rows: int
-    condensed: Line
-    full: Line
-    random: Line
-    majority: Line
-    unweighted: Line
+    lines: dict[str, Line]
     model: dict[str, Line]
-
-
-@dataclass(frozen=True)
-class _Result:
-    scores: ClassScores
-    kept: LabelledRows
-    trial_id: str | None = None
-
-    @classmethod
-    def of(cls, trial: dict[str, Any], labelled: LabelledRows) -> "_Result":
-        labels, rows, hits = zip(*(score.values() for score in trial["classes"]), strict=True)
-        codes = pc.index_in(pa.array(labels, labelled.classes.type), labelled.classes).to_numpy()
-        kept = labelled.take(np.searchsorted(labelled.row_ids, trial["retained_ids"] or []))
-        return cls(ClassScores(codes, np.array(rows), np.array(hits)), kept, trial["trial_id"])
 
 
 def protocol_for(rows: int, splits: int | None) -> tuple[Protocol, int]:
@@ -88,84 +74,105 @@ def protocol_for(rows: int, splits: int | None) -> tuple[Protocol, int]:
 
 
 def evaluate(
-    run: recording.Run, dataset: Dataset, spec: CondenseSpec, seed: int, share_out: ShareOut
+    run: recording.Run,
+    labelled: LabelledRows,
+    learner: str,
+    spec: CondenseSpec,
+    seed: int,
+    share_out: ShareOut,
 ) -> Evaluation:
     """Record the trials that are not yet recorded, and sum up all of them."""
-    labelled = trials.load_labelled(run.workspace, dataset.version)
-    protocol, count = protocol_for(len(labelled), spec.trials)
-    splits = [protocol.split(labelled.codes, seed, repetition) for repetition in range(count)]
-    sides = [
-        (labelled.take(train), labelled.take(test)) for train, test in splits if test is not None
-    ]
-    prepared = PreparedDataset(dataset, None, protocol, [], {Alteration(): [None]}, {})
+    splits = _Splits(run, labelled, spec.trials, seed, share_out)
+    chosen = [choose(learner, spec, seed, len(labelled), train) for train, _ in splits.sides]
+    rivals = {"boosting": "boosting", "full": nearest_neighbours(labelled), "majority": "majority"}
+    found = splits.recorded(
+        condensed=[(learner, params) for params in chosen],
+        **{key: [(rival, {})] * len(chosen) for key, rival in rivals.items()},
+    )
+    model: dict[str, list[Row]] = {}
+    if labelled.source.task == "classification":
+        usual = {"keep": round(np.mean([row["n_retained"] for row in found["condensed"]]))}
+        found |= splits.recorded(random=[("random", params or usual) for params in chosen])
+        found["unweighted"] = splits.trained_on(found["condensed"], "ib1")
+    if spec.evaluate_with:
+        sets = [key for key in ("condensed", "full", "random") if key in found]
+        model = {key: splits.trained_on(found[key], spec.evaluate_with) for key in sets}
+    lines = splits.lines(found)
+    measure = measure_for(labelled)
+    if measure not in lines["condensed"].scores and "accuracy" in lines["condensed"].scores:
+        measure = "accuracy"  # A class is too rare to be in two splits.
+    train_rows = len(splits.sides[-1][0])
+    return Evaluation(measure, len(chosen), train_rows, splits.tested, lines, splits.lines(model))
 
-    def recorded(**settings: list[tuple[str, dict[str, Any]]]) -> dict[str, list[_Result]]:
-        """For each key, the results of a learner and its parameters on each split."""
+
+class _Splits:
+    def __init__(
+        self,
+        run: recording.Run,
+        labelled: LabelledRows,
+        count: int | None,
+        seed: int,
+        share_out: ShareOut,
+    ) -> None:
+        self._run, self._seed, self._share_out = run, seed, share_out
+        protocol, count = protocol_for(len(labelled), count)
+        self._data = PreparedDataset(
+            labelled.source, None, protocol, [], {Alteration(): [None]}, {}
+        )
+        splits = (protocol.split(labelled.strata, seed, repetition) for repetition in range(count))
+        self.sides = [
+            (labelled.take(train), labelled.take(test))
+            for train, test in splits
+            if test is not None
+        ]
+        self.tested = len(np.unique(np.concatenate([test.row_ids for _, test in self.sides])))
+
+    def recorded(self, **settings: list[Setting]) -> dict[str, list[Row]]:
+        """For each key, the trials of its setting on each split."""
         planned = {
             key: [
-                trial_of(prepared, learner, trials.params_json(learner, params), repetition, seed)
-                for repetition, (learner, params) in enumerate(each)
+                trial_of(self._data, learner, trials.params_json(learner, params), at, self._seed)
+                for at, (learner, params) in enumerate(each)
             ]
             for key, each in settings.items()
         }
-        every = [trial for some in planned.values() for trial in some]
-        if failures := record(run, [(prepared, every)], share_out)[1]:
+        every = [trial for split in zip(*planned.values(), strict=True) for trial in split]
+        if failures := record(self._run, [(self._data, every)], self._share_out)[1]:
             raise InputError("\n".join(failures))
-        rows = views.trials(run.workspace, [trial.id for trial in every])
-        return {
-            key: [_Result.of(rows[t.id], labelled) for t in some] for key, some in planned.items()
-        }
+        rows = views.trials(self._run.workspace, [trial.id for trial in every])
+        return {key: [rows[trial.id] for trial in some] for key, some in planned.items()}
 
-    found = recorded(
-        condensed=[(spec.learner, choose(spec, seed, len(labelled), train)) for train, _ in sides],
-        full=[(ALL_ROWS, {})] * count,
-        majority=[(_FLOOR, {})] * count,
-    )
-    found |= recorded(random=[(_BASELINE, {"keep": len(r.kept)}) for r in found["condensed"]])
-    for (train, test), kept, random in zip(sides, found["condensed"], found["random"], strict=True):
-        plain = registry.build(ALL_ROWS, seed=seed).fit(kept.kept.attributes, kept.kept.labels)
-        codes = pc.index_in(
-            pa.array(plain.predict(test.attributes), test.classes.type), test.classes
-        )
-        found.setdefault("unweighted", []).append(
-            _Result(ClassScores.of(test.codes, codes.to_numpy()), kept.kept)
-        )
-        if spec.evaluate_with:
-            for key, rows in {"condensed": kept.kept, "full": train, "random": random.kept}.items():
-                predicted = predict_with(spec.evaluate_with, rows, test, seed)
-                found.setdefault(f"model {key}", []).append(
-                    _Result(ClassScores.of(test.codes, predicted), rows)
-                )
-    labels, (train, test) = labelled.classes.to_pylist(), sides[-1]
-    tested = len(np.unique(np.concatenate([test.row_ids for _, test in sides])))
+    def trained_on(self, selections: list[Row], learner: str) -> list[Row]:
+        """The scores of another learner on the rows that each split's trial retained."""
+        found = []
+        for (train, test), selection in zip(self.sides, selections, strict=True):
+            kept = train.take(np.searchsorted(train.row_ids, selection["retained_ids"]))
+            model = registry.build(learner, seed=self._seed, task=train.source.task)
+            model.fit(kept.attributes, kept.y)
+            found.append(scores_of(model, kept, test) | {"n_retained": len(kept)})
+        return found
 
-    def line(key: str, lead: str) -> Line:
-        return _line(found[key], found[lead], labels, len(test) / len(train), tested)
+    def lines(self, found: dict[str, list[Row]]) -> dict[str, Line]:
+        return {key: self._line(rows, found["condensed"]) for key, rows in found.items()}
 
-    keys = ("condensed", "full", "random", "majority", "unweighted")
-    return Evaluation(
-        splits=count,
-        train_rows=len(train),
-        tested_rows=tested,
-        model={k: line(f"model {k}", "model condensed") for k in keys if f"model {k}" in found},
-        **{key: line(key, "condensed") for key in keys},
-    )
-
-
-def _line(
-    own: list[_Result], lead: list[_Result], labels: list[str], ratio: float, tested: int
-) -> Line:
-    rows, hits = np.zeros((2, len(labels)))
-    for result in own:
-        rows[result.scores.classes] += result.scores.rows
-        hits[result.scores.classes] += result.scores.hits
-    sizes = [len(result.kept) for result in own if len(result.kept)]
-    gaps = [a.scores.accuracy - b.scores.accuracy for a, b in zip(lead, own, strict=True)]
-    return Line(
-        rows=float(np.mean(sizes)) if sizes else None,
-        accuracy=corrected_share([r.scores.accuracy for r in own], ratio, tested),
-        balanced_accuracy=corrected_share([r.scores.balanced_accuracy for r in own], ratio, tested),
-        gap=Estimate(*np.clip(corrected(gaps, ratio), -1, 1).tolist()),
-        recall={labels[code]: float(hits[code] / rows[code]) for code in np.flatnonzero(rows)},
-        trial_ids=[result.trial_id for result in own if result.trial_id],
-    )
+    def _line(self, own: list[Row], lead: list[Row]) -> Line:
+        train, test = self.sides[-1]
+        ratio, scores, gaps = len(test) / len(train), {}, {}
+        for measure in _MEASURES:
+            pairs = [(a.get(measure), b.get(measure)) for a, b in zip(own, lead, strict=True)]
+            if len(known := [(a, b) for a, b in pairs if a is not None and b is not None]) > 1:
+                values = [a for a, _ in known]
+                gaps[measure] = corrected([b - a for a, b in known], ratio)
+                if measure == "r2":
+                    scores[measure] = corrected(values, ratio)
+                else:
+                    scores[measure] = corrected_share(values, ratio, self.tested)
+                    gaps[measure] = Estimate(*np.clip(gaps[measure], -1, 1).tolist())
+        rows, hits = Counter[str](), Counter[str]()
+        for tested in (tested for row in own for tested in row.get("classes") or ()):
+            rows[tested["label"]] += tested["n_test"]
+            hits[tested["label"]] += tested["hits"]
+        sizes = [row["n_retained"] for row in own if row["n_retained"] is not None]
+        recall = {label: hits[label] / count for label, count in rows.items()}
+        ids = [row["trial_id"] for row in own if "trial_id" in row]
+        return Line(float(np.mean(sizes)) if sizes else None, scores, gaps, recall, ids)

@@ -1,48 +1,74 @@
-"""A evaluation in plain words. A difference counts only if its interval leaves out zero."""
+"""An evaluation in plain words. A difference counts only if its interval leaves out zero."""
+
+from collections.abc import Iterator
 
 from ibl_core.evaluation.intervals import Estimate
 
 from .evaluation import Evaluation, Line
+from .size import reference_for
 
+TITLES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
+    "r2": "R²",
+}
 _RECALL_DROP = 0.10
+_LOW_RECALL = 0.5
 _LARGE_LEAD = 0.05
 _MOST_NAMED = 3
 
 
 def verdict(evaluation: Evaluation, max_loss: float | None = None) -> list[str]:
     """Sentences, the gravest first."""
-    sentences = []
-    if evaluation.majority.gap.low <= 0:
-        gap = evaluation.majority.gap
-        sentences.append(f"{_no_better(gap)} always guessing the majority class: {_points(gap)}.")
-    sentences += compared(evaluation.full, evaluation.random, "IB1 on all rows")
-    if max_loss is not None and -100 * evaluation.full.gap.mean > max_loss:
+    lines, measure = evaluation.lines, evaluation.measure
+    if measure not in lines["condensed"].scores:
+        return ["The splits have too few rows to score."]
+    is_numeric, sentences = measure == "r2", []
+    lead = lines["majority"].gaps["r2" if is_numeric else "accuracy"]
+    if lead.low <= 0:
+        guess = "the mean" if is_numeric else "the majority class"
+        points = _points(lead, "r2" if is_numeric else "accuracy")
+        sentences.append(f"{_no_better(lead)} always guessing {guess}: {points}.")
+    rivals = {"boosting": "boosting on all rows", "random": "random rows"}
+    if measure != "auc":  # One neighbour's vote ranks so poorly that to beat it says nothing.
+        rivals = {"full": f"{'k-NN' if is_numeric else 'IB1'} on all rows"} | rivals
+    for key in (key for key in rivals if key in lines):
+        sentences.append(compared(lines[key], rivals[key], measure, may_praise=lead.low > 0))
+    if max_loss is not None and -100 * lines[reference_for(measure)].gaps[measure].mean > max_loss:
         sentences.append(
             f"The held-out loss is more than the {max_loss:g} asked for. Try a larger `keep`."
         )
-    drops = {
-        c: recall - evaluation.condensed.recall[c] for c, recall in evaluation.full.recall.items()
-    }
-    hurt = sorted((c for c in drops if drops[c] > _RECALL_DROP), key=lambda c: -drops[c])
-    if hurt:
-        named = ", ".join(f"{label} ({-100 * drops[label]:.0f})" for label in hurt[:_MOST_NAMED])
-        more = f" and {len(hurt) - _MOST_NAMED} more" if len(hurt) > _MOST_NAMED else ""
-        sentences.append(f"Recall is over {100 * _RECALL_DROP:.0f} points lower for {named}{more}.")
-    return sentences
+    return [*sentences, *_recalls(lines, measure)]
 
 
-def compared(full: Line, random: Line, all_rows: str) -> list[str]:
-    """How the kept rows fare beside all rows, and beside as many at random."""
-    beside_all = _which(full.gap, "Better than", "Not measurably different from", "Worse than")
-    beside_random = _which(random.gap, "Better than", _no_better(random.gap), "Worse than")
-    return [
-        f"{beside_all} {all_rows}: {_points(full.gap)}.",
-        f"{beside_random} random rows: {_points(random.gap)}.",
-    ]
+def compared(line: Line, rival: str, measure: str, may_praise: bool = True) -> str:
+    """How the kept rows fare beside a rival. What does not beat guessing is never "better"."""
+    gap = line.gaps[measure]
+    if gap.low > 0:
+        words = "Better than" if may_praise else "Scores above"
+    elif gap.high < 0:
+        words = "Worse than"
+    else:
+        words = _no_better(gap) if "random" in rival else "Not measurably different from"
+    return f"{words} {rival}: {_points(gap, measure)}."
 
 
-def _which(gap: Estimate, above: str, unclear: str, below: str) -> str:
-    return above if gap.low > 0 else below if gap.high < 0 else unclear
+def _recalls(lines: dict[str, Line], measure: str) -> Iterator[str]:
+    recall = lines["condensed"].recall
+    drops = {label: whole - recall[label] for label, whole in lines["full"].recall.items()}
+    if hurt := sorted((c for c in drops if drops[c] > _RECALL_DROP), key=lambda c: -drops[c]):
+        named = _some([f"{label} ({-100 * drops[label]:.0f})" for label in hurt])
+        yield f"Recall is over {100 * _RECALL_DROP:.0f} points below IB1's for {named}."
+    missed = sorted((c for c in recall if recall[c] < _LOW_RECALL), key=lambda c: recall[c])
+    if measure == "auc" and missed:
+        named = _some([f"{recall[label]:.0%} of {label}" for label in missed])
+        yield f"Its predictions find only {named}. Rank by probability, or predict with a threshold."
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
 
 
 def _no_better(gap: Estimate) -> str:
@@ -50,6 +76,6 @@ def _no_better(gap: Estimate) -> str:
     return "Not clearly better than" if gap.mean > _LARGE_LEAD else "No better than"
 
 
-def _points(gap: Estimate) -> str:
+def _points(gap: Estimate, measure: str) -> str:
     mean, low, high = (f"{100 * value:+z.1f}" for value in gap)
-    return f"{mean} points ({low} to {high})"
+    return f"{mean} points of {TITLES[measure]} ({low} to {high})"

@@ -52,7 +52,7 @@ def test_the_evaluation_is_that_of_recorded_trials_on_shared_splits(condense, po
     assert max(listed["weights"], key=lambda weight: weight["weight"])["attribute"] == "a"
 
     assert condense("points", "--trials", 4) == result
-    assert query("select count(*) as n from trials") == [{"n": 16}]
+    assert query("select count(*) as n from trials") == [{"n": 20}]
 
 
 @pytest.mark.parametrize("budget", [("--keep", "20%"), ("--max-loss", 0, "--learner", "random")])
@@ -203,3 +203,23 @@ def test_a_category_spelled_like_a_gap_stays_one_in_a_concept_s_rows(ibl, query,
     ibl("condense", "sales.csv", "--learner", "random", "--keep", 4, "--trials", 2)
     ibl("ingest", query("from concepts")[0]["parquet"], "--name", "kept")
     assert query("select distinct region from data.kept") == [{"region": "NA"}]
+
+
+@pytest.fixture
+def rare(tmp_path):
+    """rare.csv: 5% positives, which can be ranked but are nowhere the likelier class."""
+    rng = np.random.default_rng(0)
+    risk, noise = rng.random((2, 1500))
+    labels = np.where(rng.random(1500) < 0.25 * risk**4, "yes", "no")
+    write(tmp_path / "rare.csv", ["risk", "noise", "class"], zip(risk, noise, labels, strict=True))
+
+
+@pytest.mark.slow
+def test_uneven_classes_go_by_auc_and_guessing_is_never_called_better(condense, rare):
+    result = condense("rare.csv", "--trials", 3)
+    assert result["measure"] == "auc"
+    assert result["evaluation"]["boosting"]["auc"]["mean"] > 0.65
+    assert result["verdict"].startswith("No better than always guessing")
+    assert "Better than" not in result["verdict"]
+    assert "boosting on all rows" in result["verdict"]
+    assert "% of yes. Rank by probability" in result["verdict"]

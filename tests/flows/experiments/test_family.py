@@ -34,12 +34,13 @@ def test_every_learner_runs_and_its_concept_predicts_as_it_did(
 ):
     priced = '[[datasets]]\npath = "houses.csv"\ntarget = "price"'
     ibl("run", experiment(f"trials = 1\nlearners = {list(LEARNERS)}", priced), "--direct")
-    rows = {row["learner"]: row for row in query("from trials")}
-    assert rows.keys() == LEARNERS.keys()
-    assert query("select count(*) as n from summary") == [{"n": len(LEARNERS)}]
+    rows = [(row["learner"], row) for row in query("from trials")]
+    assert dict(rows).keys() == LEARNERS.keys()
+    assert query("select count(*) as n from summary") == [{"n": len(rows)}]
 
-    for name, row in rows.items():
-        is_regressor = LEARNERS[name].task == "regression"
+    for name, row in rows:
+        is_regressor = row["dataset"] == "houses"
+        assert ("regression" if is_regressor else "classification") in LEARNERS[name].tasks
         assert (row["accuracy"] is None, row["rmse"] is None) == (is_regressor, not is_regressor)
         trial = fitted(workspace, row)
         model = trial.learner
