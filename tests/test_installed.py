@@ -17,7 +17,7 @@ def run_beside_their_flows(processes, python, example, tmp_path):
     (tmp_path / "flows").mkdir()
     (tmp_path / "flows/__init__.py").write_text("OWNER = 'the user'")
     (tmp_path / "example.py").write_text(THEIRS + example + THEIRS)
-    process = processes.start(python, "example.py")
+    process = processes.start(python, "example.py", PREFECT_HOME=str(tmp_path / "prefect"))
     _, err = process.communicate(timeout=900)
     assert process.returncode == 0, err
     assert (tmp_path / "report.html").stat().st_size

@@ -63,7 +63,9 @@ def prepare(
         return replace(prepared, dataset=train.commit(), test=test.commit() if test else None)
 
 
-def ingest_for(workspace: Workspace, spec: DataSpec, learners: list[str]) -> tuple[Dataset, str]:
+def ingest_for(
+    workspace: Workspace, spec: DataSpec, learners: Collection[str]
+) -> tuple[Dataset, str]:
     """Store a data set, if one of these learners can learn from it. Gives the first that can."""
     with ExitStack() as stack:
         staged = ingest.stage(stack, workspace, spec)

@@ -50,12 +50,11 @@ class Direct:
         return work()
 
 
-def end_with(parent: int) -> None:
-    """End this process as soon as its parent has ended, even if that was killed."""
+def end_after(wait: Callable[[], object]) -> None:
+    """End this process as soon as `wait` returns, whatever it is doing."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        wait()
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -147,8 +146,12 @@ def _worker(threads: int) -> Any:
 
 
 def _start(parent: int) -> None:
+    def while_parent_lives() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on.
-    end_with(parent)
+    end_after(while_parent_lives)
 
 
 def _load_learners() -> None:

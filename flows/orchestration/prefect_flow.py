@@ -110,7 +110,7 @@ def served_flow(
     def run() -> None:
         """Run the experiment file as it reads now."""
         if parent := multiprocessing.parent_process():
-            pool.end_with(parent.pid or 0)
+            pool.end_after(parent.join)  # Or it would outlive a killed server.
         try:
             with job(workspace.root):
                 ended(_execute(_load(file, workspace), workspace, scheduler, unattended=True))

@@ -86,13 +86,13 @@ def evaluate(
     chosen = [choose(learner, spec, seed, len(labelled), train) for train, _ in splits.sides]
     rivals = {"boosting": "boosting", "full": nearest_neighbours(labelled), "majority": "majority"}
     found = splits.recorded(
-        condensed=[(learner, params) for params in chosen],
-        **{key: [(rival, {})] * len(chosen) for key, rival in rivals.items()},
+        {"condensed": [(learner, params) for params in chosen]}
+        | {key: [(rival, {})] * len(chosen) for key, rival in rivals.items()}
     )
     model: dict[str, list[Row]] = {}
     if labelled.source.task == "classification":
         usual = {"keep": round(np.mean([row["n_retained"] for row in found["condensed"]]))}
-        found |= splits.recorded(random=[("random", params or usual) for params in chosen])
+        found |= splits.recorded({"random": [("random", params or usual) for params in chosen]})
         found["unweighted"] = splits.trained_on(found["condensed"], "ib1")
     if spec.evaluate_with:
         sets = [key for key in ("condensed", "full", "random") if key in found]
@@ -127,7 +127,7 @@ class _Splits:
         ]
         self.tested = len(np.unique(np.concatenate([test.row_ids for _, test in self.sides])))
 
-    def recorded(self, **settings: list[Setting]) -> dict[str, list[Row]]:
+    def recorded(self, settings: dict[str, list[Setting]]) -> dict[str, list[Row]]:
         """For each key, the trials of its setting on each split."""
         planned = {
             key: [
@@ -146,7 +146,7 @@ class _Splits:
         """The scores of another learner on the rows that each split's trial retained."""
         found = []
         for (train, test), selection in zip(self.sides, selections, strict=True):
-            kept = train.take(np.searchsorted(train.row_ids, selection["retained_ids"]))
+            kept = train.take(np.flatnonzero(np.isin(train.row_ids, selection["retained_ids"])))
             model = registry.build(learner, seed=self._seed, task=train.source.task)
             model.fit(kept.attributes, kept.y)
             found.append(scores_of(model, kept, test) | {"n_retained": len(kept)})

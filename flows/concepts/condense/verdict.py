@@ -63,7 +63,7 @@ def _recalls(lines: dict[str, Line], measure: str) -> Iterator[str]:
     missed = sorted((c for c in recall if recall[c] < _LOW_RECALL), key=lambda c: recall[c])
     if measure == "auc" and missed:
         named = _some([f"{recall[label]:.0%} of {label}" for label in missed])
-        yield f"Its predictions find only {named}. Rank by probability, or predict with a threshold."
+        yield f"Its predictions find only {named}. Rank by probability, or set a threshold."
 
 
 def _some(names: list[str]) -> str:

@@ -136,7 +136,7 @@ def test_another_model_is_measured_on_kept_all_and_random_rows(condense, pets, m
 def test_the_text_fits_a_terminal_and_says_what_the_figure_is_for(ibl, points):
     text = ibl("condense", "points.csv", "--trials", 2, "--evaluate-with", "logistic").stdout
     assert max(map(len, text.splitlines())) < 80
-    assert "saved concept, attribute weights included" in text
+    assert "saved concept, with all that it has learned" in text
 
 
 @pytest.mark.parametrize(

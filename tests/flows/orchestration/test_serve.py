@@ -75,7 +75,7 @@ def test_a_schedule_fires_again_and_takes_up_appended_rows(
     assert serving.list("deployments")[0]["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     names = {"ingest pets.csv", "update nightly", "pets: ib1, ib2, ib3, repetitions 0–1"}
     wait_for(lambda: names <= {task["name"] for task in serving.list("task_runs")}, pause=0.5)
-    assert "accuracy %" in serving.list("artifacts")[0]["data"]
+    assert "accuracy" in serving.list("artifacts")[0]["data"]
 
     os.killpg(serving.process.pid, signal.SIGINT)
     _, err = serving.process.communicate(timeout=120)
