@@ -164,3 +164,17 @@ def test_a_users_data_set_comes_before_a_bundled_experiment_of_its_name(ibl, pet
     assert query("select dataset from trials") == [{"dataset": "demo"}]
     ibl("run", "bundled:demo", "--direct", "--trials", 1, "--learner", "ib1")
     assert {"dataset": "voting"} in query("select dataset from trials")
+
+
+def test_the_old_rules_are_absent_from_params_but_shown_in_the_summary(ibl, query, tmp_path):
+    (tmp_path / "both.toml").write_text(
+        'trials = 1\nlearners = [{ name = "ib1", params = { scaling = ["range", "robust"] } }]\n'
+        '[[datasets]]\nsklearn = "iris"\n'
+    )
+
+    printed = ibl("run", "both.toml", "--direct").stdout
+
+    assert "scaling=range" in printed
+    assert "scaling=robust" not in printed
+    stored = {json.loads(row["params"]).get("scaling") for row in query("from trials")}
+    assert stored == {None, "robust"}
