@@ -158,9 +158,13 @@ def test_a_mistake_is_refused_before_any_work(ibl, points, workspace, arguments,
 
 
 @pytest.fixture
-def trial(ibl, pets, query):
-    one_trial = ("--learner", "ib3", "--trials", 1, "--seed", 2, "--direct")
-    ibl("run", "pets.csv", "--target", "kind", *one_trial)
+def trial(ibl, pets, query, tmp_path):
+    """Without the fallback, so that some rows are on probation."""
+    (tmp_path / "one.toml").write_text(
+        'trials = 1\nseed = 2\n[[datasets]]\npath = "pets.csv"\ntarget = "kind"\n'
+        '[[learners]]\nname = "ib3"\nparams = { scaling = "range", fallback = false }\n'
+    )
+    ibl("run", "one.toml", "--direct")
     (row,) = query("from trials")
     assert row["n_stored"] > row["n_retained"]
     return row
