@@ -31,6 +31,7 @@ from ...warehouse.reading.stream import Chunk, Stream, read_like
 from ...warehouse.workspace import Workspace
 from ..ingest import files_of, source_paths
 from ..references import DataSpec, stored
+from .classifying import classify, threshold_of
 
 PREDICTION = "prediction"
 REASON = "no_prediction_reason"
@@ -65,11 +66,19 @@ class Predictions:
     """Iterate once for the output's batches. `tally` and `notes` are complete after that."""
 
     def __init__(
-        self, saved: SavedConcept, as_read: SavedConcept, stream: Stream, explain: bool, typed: bool
+        self,
+        saved: SavedConcept,
+        as_read: SavedConcept,
+        stream: Stream,
+        explain: bool,
+        typed: bool,
+        threshold: Any,
     ) -> None:
         self._saved, self._stream, self._explain, self._typed = as_read, stream, explain, typed
         self._texts = class_column(as_read.concept.classes)
         self._classes = class_column(saved.concept.classes) if typed else self._texts
+        texts = self._texts.to_pylist()
+        self._threshold = None if threshold is None else threshold_of(threshold, saved, texts)
         self._renamed: dict[str, str] = {}
         self._has_reasons = stream.has_rejected_lines()  # All batches must have one schema.
         self.tally = Tally()
@@ -116,20 +125,22 @@ class Predictions:
             table = table.append_column(name, pa.nulls(len(table)))
         queries, _ = encode(Columns.of(table), concept.schema, learning=False)
         self._count_rows(queries)
-        predicted = self._saved.learner.predict_encoded(queries)
         truth = table[self._saved.target] if self._stream.has_target else None
         if self._saved.is_regression:
+            predicted = self._saved.learner.predict_encoded(queries)
             added = {PREDICTION: pa.array(predicted)}
             self._count_errors(truth, predicted)
         else:
-            added = {PREDICTION: self._classes.take(predicted)}
-            self._count_hits(truth, self._texts.take(predicted))
+            codes, probabilities = classify(self._saved.learner, table, self._threshold)
+            added = {PREDICTION: self._classes.take(codes), **probabilities}
+            self._count_hits(truth, self._texts.take(codes))
         added |= self._neighbours(queries) if self._explain else {}
         added |= {REASON: pa.nulls(len(table), pa.string())} if self._has_reasons else {}
         own = self._own_columns(chunk)
         names = own.column_names
+        taken = {name.lower() for name in added}
         for at, name in enumerate(names):
-            if name.lower() in added:
+            if name.lower() in taken:
                 names[at] = self._renamed[name] = free_name(f"source_{name}", names)
         return pa.table([*own.columns, *added.values()], names=[*names, *added])
 
@@ -193,6 +204,7 @@ def predicting(
     explain: bool = False,
     allow_absent: bool = False,
     typed: bool = False,
+    threshold: Any = None,
 ) -> Iterator[Predictions]:
     """Open the data. Their columns come out as they are spelled or, if `typed`, as values."""
     if options.target == saved.target:
@@ -212,7 +224,7 @@ def predicting(
                 f"{stream.file} lacks columns that the concept uses: {listing(stream.absent)}. "
                 "Add them, or give `allow_absent` to take them as missing."
             )
-        yield Predictions(saved, as_read, stream, explain, typed)
+        yield Predictions(saved, as_read, stream, explain, typed, threshold)
 
 
 def _paths(stack: ExitStack, workspace: Workspace, spec: DataSpec) -> list[Path]:

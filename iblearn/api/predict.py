@@ -1,7 +1,7 @@
 """`iblearn.predict`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -55,13 +55,17 @@ def predict(
     data: Data,
     *,
     out: str | Path | BinaryIO | None = None,
+    threshold: float | str | Mapping[Any, float] | None = None,
     explain: bool = False,
     allow_absent: bool = False,
     workspace: str | Path | None = None,
     progress: Callback | None = None,
     **reading: Any,
 ) -> Any:
-    """The data's rows with a `prediction` column, as a polars frame. Notes go to `progress`.
+    """The data's rows with their `prediction` and probabilities, as a polars frame.
+
+    The rarer of two classes is predicted from `threshold` on; `{label: 0.3}` names the class.
+    Notes go to `progress`.
 
     With `out`, a file's name or a binary stream for CSV, the rows are streamed there instead, and
     a `PredictResult` says how many they were and how they scored.
@@ -75,7 +79,9 @@ def predict(
             require_writable(path, place, [concept, *(r for s in specs for r in s.references)])
         typed = is_parquet(path) if path else out is None
         how = {"explain": explain, "allow_absent": allow_absent, "typed": typed}
-        with predicting(place, load(place, concept), specs, options, **how) as predictions:
+        with predicting(
+            place, load(place, concept), specs, options, threshold=threshold, **how
+        ) as predictions:
             batches = iter(predictions)
             if (first := next(batches, None)) is None:
                 raise InputError(f"{', '.join(s.label for s in specs)} has no rows to predict.")

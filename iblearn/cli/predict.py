@@ -20,12 +20,17 @@ from iblearn.cli.reading_options import reading_options
     type=click.Path(path_type=Path),
     help="A .csv or .parquet file. [default: CSV on standard output]",
 )
+@click.option(
+    "--threshold",
+    metavar="[CLASS=]P",
+    help="Predict this class, or the rarer of two, from this probability on.",
+)
 @click.option("--explain", is_flag=True, help="Add the nearest retained rows and their distances.")
 @click.option("--allow-absent", is_flag=True, help="Take columns that DATA lacks as missing.")
 @reading_options
 @pass_workspace
 def predict(concept: str, data: tuple[str, ...], out: Path | None, **options: Any) -> None:
-    """Write DATA's rows with a `prediction` column, and the score if they have labels.
+    """Write DATA's rows with their prediction and probabilities, and any labels' score.
 
     CONCEPT is a name, NAME@VERSION, a concept file or a trial's ID. DATA is a file of any size, or
     the name of an ingested data set. It is read as the training data was, and columns are matched

@@ -42,9 +42,9 @@ def test_columns_match_by_name_and_come_out_as_they_went_in(predict):
         "row_id;Colour;extra;price;when\n007;green;@x;-1,5;02/01/2024\n8;;;9;01/06/2024\n"
     )
     assert result.stdout.splitlines() == [
-        "row_id,Colour,extra,price,when,prediction",
-        "007,green,'@x,\"-1,5\",02/01/2024,'=cheap",
-        "8,,,9,01/06/2024,dear",
+        "row_id,Colour,extra,price,when,prediction,probability_=cheap,probability_dear",
+        "007,green,'@x,\"-1,5\",02/01/2024,'=cheap,1.0,0.0",
+        "8,,,9,01/06/2024,dear,0.0,1.0",
     ]
     assert "no stored row has: colour (1)" in result.stderr
     assert "Accuracy" not in result.stderr
@@ -103,7 +103,9 @@ def test_parquet_keeps_its_types(ibl, predict, tmp_path):
     )
     pq.write_table(table, tmp_path / "in.parquet")
     ibl("predict", "shop", "in.parquet", "--out", "out.parquet")
-    assert pq.read_table(tmp_path / "out.parquet") == table.append_column("prediction", [["dear"]])
+    assert pq.read_table(tmp_path / "out.parquet").select(range(5)) == table.append_column(
+        "prediction", [["dear"]]
+    )
 
 
 def test_a_failure_leaves_the_output_as_it_was(predict, tmp_path):
