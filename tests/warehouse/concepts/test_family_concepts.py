@@ -76,7 +76,7 @@ class CategoryVectors(ConceptClassifier):
 def test_state_by_category_follows_the_categories_that_a_file_keeps(tmp_path, monkeypatch):
     monkeypatch.setattr(CategoryVectors, "__module__", "ibl_core.own")
     monkeypatch.setitem(LEARNERS, "own", Entry("own", "own.CategoryVectors", ""))
-    monkeypatch.setattr(Entry, "load", lambda _: CategoryVectors)
+    monkeypatch.setattr(Entry, "load", lambda *_: CategoryVectors)
     X = [["ant", "up"], ["bee", "up"], ["secret", "hidden"], ["cow", "down"]]
     model = CategoryVectors().fit(X, [0, 1, 0, 1])
 

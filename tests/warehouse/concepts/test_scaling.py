@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import iblearn
 from ibl_core import IB1, IB2, IB3
 from ibl_core.errors import InputError
 from ibl_core.scaling import Scaling
-from iblearn.warehouse import concepts
 from tests.awkward import awkward_table
 
 
@@ -20,8 +20,8 @@ def test_a_saved_concept_goes_on_as_an_unbroken_one(learner, seed, tmp_path):
     whole.partial_fit(X, y)
 
     for part in np.split(np.arange(len(y)), [3, 700, 1024, 1501]):
-        concepts.save(model.partial_fit(X[part], y[part]), tmp_path / "concept.parquet")
-        model = concepts.load(tmp_path / "concept.parquet")
+        iblearn.save(model.partial_fit(X[part], y[part]), tmp_path / "concept.parquet")
+        model = iblearn.load(tmp_path / "concept.parquet")
 
     assert model.stored_indices_.tolist() == whole.stored_indices_.tolist()
     assert model.predict(X).tolist() == whole.predict(X).tolist()
@@ -30,9 +30,9 @@ def test_a_saved_concept_goes_on_as_an_unbroken_one(learner, seed, tmp_path):
 def test_the_sample_holds_no_category_and_does_not_tell_whose_numbers_are_whose(tmp_path):
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.random((257, 2)), np.arange(257)])
-    concepts.save(IB3(nominal=[2]).fit(X, X[:, 0] > 0.5), tmp_path / "concept.parquet")
+    iblearn.save(IB3(nominal=[2]).fit(X, X[:, 0] > 0.5), tmp_path / "concept.parquet")
 
-    columns = concepts.load(tmp_path / "concept.parquet").concept_.sample.columns
+    columns = iblearn.load(tmp_path / "concept.parquet").concept_.sample.columns
 
     assert np.array_equal(columns[:2], np.sort(X.T[:2]))
     assert np.isnan(columns[2]).all()
@@ -53,7 +53,7 @@ def test_a_scaling_that_does_not_fit_is_refused(change, tmp_path):
     X = np.random.default_rng(0).random((60, 3))
     model = IB2().fit(X, X[:, 0] > 0.5)
     model.concept_ = replace(model.concept_, **change(model.concept_))
-    concepts.save(model, tmp_path / "concept.parquet")
+    iblearn.save(model, tmp_path / "concept.parquet")
 
     with pytest.raises(InputError, match="damaged"):
-        concepts.load(tmp_path / "concept.parquet")
+        iblearn.load(tmp_path / "concept.parquet")
