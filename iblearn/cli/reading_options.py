@@ -41,6 +41,9 @@ _FLAGS = [
     click.option("--encoding", help="The text encoding, such as utf-8 or cp1251."),
     click.option("--skip", type=int, metavar="LINES", help="Lines to pass over at the top."),
     _columns("--names", "Names for all the columns."),
+    click.option(
+        "--multiline/--no-multiline", default=None, help="Whether a quoted cell may span lines."
+    ),
     click.option("--sheet", help="The sheet of a workbook, by name or position."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(

@@ -15,7 +15,7 @@ from ibl_core.arrays import Ints
 from ibl_core.concept import Concept
 from ibl_core.data.schema import Attribute
 
-from ..reading.columns.categories import merge
+from ..reading.columns.categories import family
 from ..reading.decisions import Column
 from ..reading.values import MISSING
 from .saved import SavedConcept
@@ -96,32 +96,13 @@ def _column(column: Column, held: Collection[Hashable]) -> Column:
     update: dict[str, object] = {"reason": column.reason.partition(":")[0]}
     if column.kind != "nominal":
         return column.model_copy(update=update | {"categories": (), "merged": {}})
-    # Were NA not listed where it is a category, it would be read as missing.
-    kept = {c for c in column.categories if c in held or (c in MISSING and not column.verbatim)}
-    merged = {spelling: value for spelling, value in column.merged.items() if value in held}
-    apart: set[str] = set()
-    if not column.verbatim:
-        before = {c: c for c in column.categories} | column.merged
-        twins = {twin for c in kept if _is_letter(c) for twin in (c.lower(), c.upper())}
-        before |= _read(twins - before.keys(), before)
-        after = _read(before.keys() - kept, {c: c for c in kept})
-        apart = {s for s, value in after.items() if value in held and before[s] == s}
-        merged = {s: v for s, v in merged.items() if after.get(s) != v or _is_letter(s)}
-    categories = (*(c for c in column.categories if c in kept), *sorted(apart))
+    # Only its own family has a say in how a cell is read. Were NA not listed, it would be missing.
+    families = {family(c) for c in column.categories if c in held}
+    families |= {family(spelling) for spelling, value in column.merged.items() if value in held}
+    categories = tuple(
+        c
+        for c in column.categories
+        if c in held or (not column.verbatim and (c in MISSING or family(c) in families))
+    )
+    merged = {spelling: value for spelling, value in column.merged.items() if value in categories}
     return column.model_copy(update=update | {"categories": categories, "merged": merged})
-
-
-def _read(spellings: Collection[str], known: Mapping[str, str]) -> dict[str, str]:
-    """The value that the reader gives each spelling, in a file that has no other."""
-    letters = set(filter(_is_letter, spellings))
-    words = dict.fromkeys(sorted(set(spellings) - letters), 1)
-    found = dict(merge(words, known, lenient=True).merged)
-    short = {spelling: value for spelling, value in known.items() if len(spelling) <= 3}
-    for letter in letters:
-        found |= merge({letter: 1}, short, lenient=True).merged
-    return {spelling: found.get(spelling, spelling) for spelling in spellings}
-
-
-def _is_letter(text: str) -> bool:
-    """Whether case may tell it from another code, which depends on the letters around it."""
-    return len(text) <= 2 and len(set(text.lower())) == 1 and text.lower() != text.upper()

@@ -1,8 +1,7 @@
 """The one file reader.
 
-    bytes (`files`) → text cells (`sources`, through `delimited`, `arff` or `typed`)
-    → evidence from every cell (`profile`) → a form for each column (`inference`)
-    → typed batches (`conversion`) → a role for each column (`roles`)
+    files → named columns of text cells (`formats`, one module and one line of `FORMATS` each)
+    → evidence from every cell → a form for each column → typed batches → roles (`columns`)
 
 `table` drives these steps to write Parquet, and `stream` replays saved decisions on another file.
 """

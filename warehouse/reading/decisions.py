@@ -13,10 +13,9 @@ from ibl_core.errors import InputError
 from .options import Order, ReadOptions
 
 FORMAT = 2
-READER = 1
+READER = 2
 """Raise it when the same file and options are to be read differently."""
 ROW_ID = "row_id"
-LONE_FIELD = "a single field"
 # Lines that are set aside for these reasons cast no doubt on the dialect.
 SUBHEADER = "units or a second header, not a row"
 TOTALS = "a row of totals"

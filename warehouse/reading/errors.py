@@ -1,4 +1,7 @@
-"""Faults of a file that some callers can wait out."""
+"""Faults of a file. Some callers wait out one that is empty or changing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ibl_core.errors import InputError
 
@@ -9,3 +12,12 @@ class EmptyFileError(InputError):
 
 class ChangingFileError(InputError):
     """The file is being written, so reading it again later may succeed."""
+
+
+@contextmanager
+def damage_reported(file: str, *errors: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{file} is damaged, or of a kind that is not read: {cause}") from error

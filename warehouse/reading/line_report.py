@@ -8,6 +8,7 @@ import polars as pl
 
 from ibl_core.errors import InputError
 
+from .columns.categories import families
 from .decisions import FOOTNOTE, SUBHEADER, TOTALS, Column, Rejected
 from .formats.raw import RawBatch
 from .names import listing
@@ -29,10 +30,12 @@ class Ledger:
     first_rejected: list[Rejected] = field(default_factory=list)
     strays: Counter[str] = field(default_factory=Counter)
     first_strays: dict[str, list[str]] = field(default_factory=dict)
+    format_notes: set[str] = field(default_factory=set)
 
     def add(self, batch: RawBatch, strays: pl.DataFrame) -> None:
         self.rows += batch.cells.height
         self.skipped += batch.skipped
+        self.format_notes |= batch.source.notes if batch.source else set()
         self.rejected += len(batch.rejected)
         self.explained += sum(r.reason in (SUBHEADER, TOTALS, FOOTNOTE) for r in batch.rejected)
         self.first_rejected = (self.first_rejected + batch.rejected[:_SHOWN])[:_SHOWN]
@@ -59,7 +62,7 @@ class Ledger:
             )
 
     def notes(self) -> list[str]:
-        notes = []
+        notes = sorted(self.format_notes)
         if self.rejected:
             shown = "; ".join(
                 f"line {r.line} of {r.file} ({r.reason})" for r in self.first_rejected
@@ -73,11 +76,15 @@ class Ledger:
         return notes
 
 
-def merges(columns: Sequence[Column]) -> list[str]:
+def spellings(columns: Sequence[Column]) -> list[str]:
+    """Those that were merged, and those that are alike and were not."""
     notes = []
     for column in columns:
         if pairs := [f"{old!r} as {new!r}" for old, new in column.merged.items()]:
             notes.append(f"{column.name}: read {listing(pairs, _SHOWN)}.")
+        groups = families(() if column.verbatim else column.categories).values()
+        if alike := [" and ".join(map(repr, group)) for group in groups if len(group) > 1]:
+            notes.append(f"{column.name}: kept apart, though alike: {listing(alike, _SHOWN)}.")
     return notes
 
 

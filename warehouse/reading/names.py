@@ -16,10 +16,13 @@ _MOST_LISTED = 20
 
 def fold(text: str) -> str:
     """What two spellings share if they differ only in case, spacing or Unicode form."""
-    parts = unicodedata.normalize("NFKC", text).casefold().split()
-    if len(parts) == 1:
-        return parts[0]
-    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(parts))
+    return unspaced(unicodedata.normalize("NFKC", text).casefold())
+
+
+def unspaced(text: str) -> str:
+    """A space still parts two digits."""
+    parts = unicodedata.normalize("NFKC", text).split()
+    return parts[0] if len(parts) == 1 else re.sub(r"(?<!\d) | (?!\d)", "", " ".join(parts))
 
 
 def unique_names(given: Sequence[str]) -> list[str]:

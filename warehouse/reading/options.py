@@ -34,6 +34,7 @@ class ReadOptions(BaseModel):
     encoding: str | None = None
     skip: int | None = Field(default=None, ge=0)
     names: tuple[Text, ...] = ()
+    multiline: bool | None = None
     sheet: Text | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Order | None = None

@@ -18,18 +18,13 @@ from .columns.conversion import comma_columns, convert
 from .columns.inference import Inference
 from .columns.profile import Profile
 from .columns.scan import scan
-from .decisions import ROW_ID, Column, Form, Reading, Rejected
+from .decisions import ROW_ID, Column, Reading, Rejected
 from .formats.dialect import Dialect
 from .formats.raw import RawBatch, Source
 from .formats.sources import Combined, combine
 from .names import listing
 from .options import ReadOptions
 
-# A later batch may hold a fraction or a time of day, and all batches must have one schema.
-_WIDEST: dict[Form, Form] = {"integer": "number", "date": "datetime"}
-# They also open rows of totals, but a concept does not list every category of its training data.
-_MAY_BE_CATEGORIES = ("average", "mean", "median")
-_TYPED = ("Parquet", "Arrow")
 _NO_OVERRIDES = ReadOptions()
 
 
@@ -84,23 +79,21 @@ class Stream:
 
     def has_rejected_lines(self) -> bool:
         """Look ahead, at the cost of splitting text files twice. Typed files have no such lines."""
-        texts = (source for source in self._table.sources if source.description not in _TYPED)
+        texts = (source for source in self._table.sources if not source.types)
         return any(batch.rejected for source in texts for batch in source.batches())
 
     def __iter__(self) -> Iterator[Chunk]:
         table, options, ledger = self._table, self._options, self._ledger
-        asked = rules.from_reading(table, self._reading)
+        asked = rules.from_reading(table, self._reading, fixed=True)
         places = {name: at for at, name in enumerate(table.names)}
-        own = [places[name] for name in table.first.names if name not in table.spare]
+        own = [places[name] for name in table.first.names]
         for batch in table.batches():
             scanned = scan(batch, options.missing)
             profile = Profile(len(asked), rules.spelled(asked))
             profile.add(scanned)
-            verdict = Inference(table, asked, profile, options)
-            verdict.require_certain()
-            columns = [
-                c.model_copy(update={"form": _WIDEST.get(c.form, c.form)}) for c in verdict.columns
-            ]
+            applied = Inference(table.first, asked, evidence := profile.evidence(), options)
+            applied.require_certain()
+            columns = applied.columns
             if commas := comma_columns(columns):
                 scanned = scan(batch, options.missing, commas)
             typed, strays = convert(scanned, columns)
@@ -108,9 +101,9 @@ class Stream:
             ledger.add(batch, strays)
             for at, (rule, column) in enumerate(zip(asked, columns, strict=False)):
                 if rule.saved and column.kind == "numeric":  # Later batches keep these conventions.
-                    asked[at] = replace(rule, saved=column)
+                    asked[at] = replace(rule, saved=column, settled=bool(typed.height))
                 elif rule.saved and rule.is_target:
-                    self._count_unknown(column, verdict.words.get(at, {}), rule.saved)
+                    self._count_unknown(column, evidence[at].words, rule.saved)
             used = [at for at, column in enumerate(columns) if column.kind != "ignored"]
             texts = scan(batch, ()).texts if options.missing else scanned.texts
             original = None
@@ -139,15 +132,10 @@ class Stream:
 
 def _rejected_cells(batch: RawBatch, names: list[str]) -> pa.Table:
     assert batch.source is not None
-    cells = {}
-    if batch.rejected:
-        texts = pl.Series([line.text for line in batch.rejected])
-        fields = Dialect(batch.source.delimiter or ",").split(texts)
-        for at, name in enumerate(batch.source.names):
-            cell = fields.list.get(at, null_on_oob=True).str.strip_chars().replace("", None)
-            cells[name] = cell.to_arrow()
-    absent = pa.nulls(len(batch.rejected), pa.large_string())
-    return pa.table({name: cells.get(name, absent) for name in names})
+    split, own = Dialect(batch.source.delimiter or ",").split, batch.source.names
+    rows = [dict(zip(own, split(line.text), strict=False)) for line in batch.rejected]
+    cells = {name: [row.get(name, "").strip() or None for row in rows] for name in names}
+    return pa.table(cells, pa.schema(dict.fromkeys(names, pa.large_string())))
 
 
 def _headings(source: Source) -> dict[str, str]:
@@ -169,6 +157,6 @@ def read_like(
     with tempfile.TemporaryDirectory(prefix="ibl-") as scratch:
         given = files.resolve(sources, Path(scratch))
         options = options.over(reading.portable_options)
-        table = combine(given, options, reading, possible_categories=_MAY_BE_CATEGORIES)
+        table = combine(given, options, reading, every_line=True)
         yield Stream(table, reading, options)
         files.require_unchanged(given)

@@ -1,7 +1,7 @@
 """Reading files whole into Parquet.
 
-Kinds depend on every row, but the first batch nearly always foretells them. So rows are written
-as that batch suggests while all are profiled, and written again only if the verdict differs.
+Kinds depend on every row, but the first batch nearly always shows them. So rows are written
+as that batch suggests while all are profiled, and written again only if the result differs.
 """
 
 from collections.abc import Callable, Sequence
@@ -61,27 +61,27 @@ def read_into(
     else:
         asked = rules.from_options(table, options, earlier)
     profile = Profile(len(asked), rules.spelled(asked))
-    foretold: list[Column] = []
+    provisional: list[Column] = []
 
     def observe(scanned: Scan) -> Sequence[Column]:
         profile.add(scanned)
-        if not foretold:
+        if not provisional:
             asked[:] = rules.with_codes(asked, scanned.numbers)
-            foretold.extend(Inference(table, asked, profile, options).columns)
-        return foretold
+            provisional.extend(Inference(table.first, asked, profile.evidence(), options).columns)
+        return provisional
 
     ledger, sample = _write(folder, table, options, observe)
     ledger.require_few_rejects()
     if not ledger.rows:
         raise EmptyFileError(f"{table.first.file} is empty: it has column names but no rows.")
-    verdict = Inference(table, asked, profile, options)
-    verdict.require_certain()
-    if not parse_alike(foretold, verdict.columns):
-        ledger, sample = _write(folder, table, options, lambda _: verdict.columns)
+    inferred = Inference(table.first, asked, profile.evidence(), options)
+    inferred.require_certain()
+    if not parse_alike(provisional, inferred.columns):
+        ledger, sample = _write(folder, table, options, lambda _: inferred.columns)
 
     parquet = folder / "rows.parquet"
-    summaries = roles.summarise(parquet, verdict.columns, ledger.rows)
-    columns = list(verdict.columns)
+    summaries = roles.summarise(parquet, inferred.columns, ledger.rows)
+    columns = list(inferred.columns)
     types = dict(zip(table.first.names, table.first.types, strict=False))
     for at, (rule, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
         is_open = not (rule.is_firm or rule.is_target)
@@ -97,25 +97,20 @@ def read_into(
             columns[at] = column.model_copy(
                 update={"reason": rule.reason, "categories": categories, "source_type": kind}
             )
-    notes = [*ledger.notes(), *verdict.notes, *line_report.merges(columns)]
+    notes = [*ledger.notes(), *inferred.notes, *line_report.spellings(columns)]
     distinct = [summary.distinct for summary in summaries]
     target = next((at for at, rule in enumerate(asked) if rule.is_target), None)
     if target is not None:
-        counts = verdict.words.get(target, {})
-        distinct[target] = (
-            len(
-                {columns[target].merged.get(w, w) for w in counts}
-                - {*columns[target].missing_tokens}
-            )
-            or distinct[target]
-        )
+        counts = profile.evidence()[target].words
+        labels = {columns[target].merged.get(word, word) for word in counts}
+        distinct[target] = len(labels - {*columns[target].missing_tokens}) or distinct[target]
         if unlabelled := summaries[target].missing:
             notes.append(f"{unlabelled:,} row(s) have no label and are left out of trials.")
         if like:
             notes += _compare_labels(table.first.file, columns[target], counts, asked[target].saved)
         else:
             _require_renamed_labels(table.first.file, options, columns[target], counts)
-            notes += _giveaways(sample, columns, target)
+            notes += _leaks(sample, columns, target)
     reading = Reading(
         reader=READER,
         options=options,
@@ -231,11 +226,11 @@ def _require_renamed_labels(
         )
 
 
-def _giveaways(sample: Sample, columns: list[Column], target: int) -> list[str]:
+def _leaks(sample: Sample, columns: list[Column], target: int) -> list[str]:
     if columns[target].kind != "nominal":
         return []
     used = [at for at, column in enumerate(columns) if column.kind != "ignored" and at != target]
-    names = [columns[at].name for at in sample.giveaways(used, target)]
+    names = [columns[at].name for at in sample.leaks(used, target)]
     if not names:
         return []
     return [

@@ -49,17 +49,10 @@ _VALUE = re.compile(
     re.I,
 )
 
-PARSED = pl.Schema(
-    {
-        "form": pl.String(),
-        "unit": pl.String(),
-        ".": pl.Float64(),
-        ",": pl.Float64(),
-        "dmy": pl.Datetime("us"),
-        "mdy": pl.Datetime("us"),
-        "ymd": pl.Datetime("us"),
-    }
-)
+NUMBER_FORMS = ("number", ".", ",", "either mark", "grouped")
+DATE_FORMS = ("date", "dmy", "mdy", "either order")
+_PARSED = dict.fromkeys(("form", "unit"), pl.String) | dict.fromkeys(".,", pl.Float64)
+_ORDERS = dict.fromkeys(("dmy", "mdy", "ymd"), pl.Datetime("us"))
 
 
 def looks_like_value(cell: str) -> bool:
@@ -91,7 +84,10 @@ def parse(texts: pl.Series) -> pl.DataFrame:
         .when(lower.str.contains(r"^[+-]?(inf|infinity|∞)$"))
         .then(pl.lit("infinite")),
     )
-    found = [pl.DataFrame(schema={"at": pl.UInt32(), **PARSED}), special.drop_nulls("form")]
+    found = [
+        pl.DataFrame(schema={"at": pl.UInt32(), **_PARSED, **_ORDERS}),
+        special.drop_nulls("form"),
+    ]
     if (frame := frame.filter(text.str.contains(_MAY_BE_VALUE))).height:
         tidy = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
         frame = frame.with_columns(tidy.str.replace(f"^(?:{_NIL})", "${1}${2}0"))
@@ -104,8 +100,15 @@ def parse(texts: pl.Series) -> pl.DataFrame:
         found.append(_numbers(frame))
     everything = pl.DataFrame({"at": pl.int_range(len(texts), dtype=pl.UInt32, eager=True)})
     parsed = everything.join(pl.concat(found, how="diagonal"), "at", "left", maintain_order="left")
+    word = (
+        pl.when(pl.lit(texts).str.contains(r"^[0-9]+([.,][0-9]+){2,}$"))
+        .then(pl.lit("groups"))  # Digits in groups that are not thousands, such as 104,215,40.
+        .when(pl.lit(texts).str.contains("^([0-9]+[A-Za-z]+[0-9]|[A-Za-z]+[0-9])[0-9A-Za-z]*$"))
+        .then(pl.lit("code"))
+        .otherwise(pl.lit("word"))
+    )
     return parsed.drop("at").with_columns(
-        pl.col("form").fill_null("word"), pl.col("unit").fill_null("")
+        pl.col("form").fill_null(word), pl.col("unit").fill_null("")
     )
 
 

@@ -19,14 +19,14 @@ def lines(template, count=8):
     [
         ("0,1,2\n", "{x},{y},1", ["0", "1", "2"]),
         ("0,1,2,0\n", "{x},{y},{x},1", ["0", "1", "2", "0_2"]),
-        ("Station,Oslo\nRate,100\ntime,temp\n", "{x},{y}", ["time", "temp"]),
-        ("Station:,Oslo\ntime,temp\n", "{x},{y}", ["time", "temp"]),
-        ("time,temp\ns,°C\n", "{x},{y}", ["time", "temp"]),
-        ("Heights of pupils\nheight\n", "{x}", ["height"]),
+        ('"x,""y"",z"\n', "{x},{y},{k}", ["x", "y", "z"]),
+        ('"x,y,z",,\n', "{x},{y},{k}", ["x", "y", "z"]),
+        ("x;y;z\n", "{x},{y},{k}", ["x", "y", "z"]),
+        ("Station:,Oslo,\nRate,100,\nx,y,z\n", "{x},{y},{k}", ["x", "y", "z"]),
         ("true,pred\n", "{k},{j}", ["true", "pred"]),
         (",a,a\n,mean,std\nkey,,\n", "{j},{x},{y}", ["c0", "mean", "std"]),
         ("n,Pets?,,Town\n,Cat,Dog,Response\n", "{x},Cat,Dog,{j}", ["n", "Pets?", "c2", "Town"]),
-        (" a | b\n---+---\n", " {x} | {k}", ["a", "b"]),
+        (" p | q\n---+---\n", " {x} | {k}", ["p", "q"]),
     ],
 )
 def test_the_top_is_told_from_the_rows(read, top, row, names):
@@ -44,7 +44,13 @@ def test_an_unusual_first_row_is_still_a_row(read, top, row):
 
 @pytest.mark.parametrize(
     ("top", "row"),
-    [("a,b,c", "{j},{k},{j}"), ("450,550", "{x},{y}"), ("violet,huge,a", "{k},{j},{k}")],
+    [
+        ("a,b,c", "{j},{k},{j}"),
+        ("450,550", "{x},{y}"),
+        ("violet,huge,a", "{k},{j},{k}"),
+        ("x,a", "{x},{k}"),
+        ("1,2,4,5,7,8,9,11", "3,1,4,1,5,9,2,6"),
+    ],
 )
 def test_a_first_line_that_could_be_either_stops_the_reader(read, top, row):
     text = f"{top}\n{lines(row)}"
@@ -54,8 +60,20 @@ def test_a_first_line_that_could_be_either_stops_the_reader(read, top, row):
     assert read(text, header=False).dataset.rows == 9
 
 
-def test_settings_above_two_columns(read):
-    text = "Station,Oslo\nOperator,Kim\ntime,temp\n" + lines("{x},{y}")
+@pytest.mark.parametrize(
+    "text", ["town\nNew York\nRome\nOslo\n", "KA,Ash\nKB,Elm\nKC,Fir\nKD,Oak\n"]
+)
+def test_text_that_never_repeats_is_no_evidence_of_a_header(read, text):
+    with pytest.raises(InputError, match="`header=True` or `header=False`"):
+        read(text)
+    assert read(text, header=False).dataset.rows == 4
+
+
+@pytest.mark.parametrize(
+    "top", ["Station,Oslo\nOperator,Kim", "Station,Oslo\nRate,100", "By,Ann\n"]
+)
+def test_settings_above_two_columns(read, top):
+    text = f"{top}\ntime,temp\n" + lines("{x},{y}")
     with pytest.raises(InputError, match="`skip=2`"):
         read(text)
     assert list(read(text, skip=2).columns) == list(read(text, target="temp").columns)
@@ -68,7 +86,7 @@ def test_a_stray_in_the_first_row_is_no_row_of_units(read):
 
 
 def test_one_column_of_decimal_commas(read):
-    assert read("height\n1,5\n2\n3,25\n").columns == {"height": [1.5, 2, 3.25]}
+    assert read("height\n1,5\n2\n3,25\n", decimal=",").columns == {"height": [1.5, 2, 3.25]}
     text = "height\n1,5\n3,25\n"
     with pytest.raises(InputError, match="one number or two"):
         read(text)

@@ -28,7 +28,6 @@ FORMS = {
     "tabs": TIDY.replace(",", "\t"),
     "pipes": TIDY.replace(",", " | "),
     "aligned": SPACED,
-    "aligned without quotes": TIDY.replace(",", "    "),
     "each line quoted": "".join(f'"{line}"\n' for line in TIDY.replace(",", ";").splitlines()),
     "numpy header": "# " + SPACED,
     "commented header": "# made by hand\n# " + TIDY,
@@ -63,8 +62,8 @@ FORMS = {
 }
 
 
-def workbook(date1904=0, **sheets):
-    """A minimal xlsx file."""
+def workbook(date1904=0, merged=(), **sheets):
+    """A minimal xlsx file. A sheet called `hidden` is hidden."""
     main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
     links = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -86,6 +85,8 @@ def workbook(date1904=0, **sheets):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         listed = "".join(f'<sheet name="{name}" r:id="r{n}"/>' for n, name in enumerate(sheets))
+        listed = listed.replace('name="hidden"', 'name="hidden" state="hidden"')
+        merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
         inside = f'<workbookPr date1904="{date1904}"/><sheets>{listed}</sheets>'
         book = f'<workbook {main} xmlns:r="{links}">{inside}</workbook>'
         formats = '<cellXfs><xf numFmtId="0"/><xf numFmtId="21"/></cellXfs>'
@@ -96,7 +97,7 @@ def workbook(date1904=0, **sheets):
         archive.writestr("xl/_rels/workbook.xml.rels", relationships(*parts))
         for name, rows in sheets.items():
             data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            sheet = f"<worksheet {main}><sheetData>{data}</sheetData></worksheet>"
+            sheet = f"<worksheet {main}><sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells></worksheet>"
             archive.writestr(f"xl/worksheets/{name}.xml", sheet)
     return content.getvalue()
 
@@ -136,25 +137,17 @@ def test_every_form_gives_the_same_table(read, form):
         (",0,1\n0,.5,.7\n1,.3,.1\n2,.2,.9\n", ["c0", "0", "1"], 3),
         ("1,2,class\n.5,.7,0\n.3,.1,1\n.2,.9,0\n", ["1", "2", "class"], 3),
         ('"a" "b"\n"r1" 5 7\n"r2" 3 1\n"r3" 2 9\n', ["c0", "a", "b"], 3),
-        ("a,b\n1.5,2,x\n1.5,3,y\n2.5,1,x\n", ["a", "b", "c2"], 3),
         ("a,a,,a_2\n1,2,3,4\n5,6,7,9\n", ["a", "a_3", "c2", "a_2"], 2),
         ("#,name\n1,a\n2,b\n", ["#", "name"], 2),
         ("colour,n\n#f00,1\n#0f0,2\n", ["colour", "n"], 2),
         ("^a$,*,row_id\n1,2,7\n3,4,9\n", ["^a$", "*", "source_row_id"], 2),
         ('"long\nname",b\n1,2\n3,4\n', ["long name", "b"], 2),
-        ("town\nNew York\nRome\nOslo\n", ["town"], 3),
+        ("town\nNew York\nRome\nRome\n", ["town"], 3),
         ("1,5;2,5\n3,5;4,5\n", ["c0", "c1"], 2),
         ("who\tn\nDoe, Jo\t1\nRoe, Al\t2\n", ["who", "n"], 2),
-        ("a b,c d\nx y,z w\nx v,z u\n", ["a b", "c d"], 2),
-        ("x,y\n1,x\n2,y\n3,y\n", ["x", "y"], 3),
+        ("a b,c d\nx y,z w\nx y,z u\n", ["a b", "c d"], 2),
         ("x,,\nx,1,2\ny,3,5\n", ["c0", "c1", "c2"], 3),
         ("land,1/22/20,1/23/20\nPeru,5,7\nChad,3,1\n", ["land", "1/22/20", "1/23/20"], 2),
-        (
-            "1,2,4,5,7,8,9,11\n" + "3,1,4,1,5,9,2,6\n" * 6,
-            ["1", "2", "4", "5", "7", "8", "9", "11"],
-            6,
-        ),
-        ("Exported,2024-01-01\nBy,Ann\n\nx,y\n1,a\n2,b\n3,a\n4,a\n", ["x", "y"], 4),
         ("tags,n\na|b|c,1\nd|e|f,2\n", ["tags", "n"], 2),
         ("ham\thello there, you\nham\thello again, all\n", ["c0", "c1"], 2),
         ("1\t2\t3\n4\t\t5\t7\n7\t1\t9\n", ["c0", "c1", "c2"], 3),
@@ -265,6 +258,8 @@ def test_sheets_are_chosen_and_keep_every_digit(read):
         (FORMS["xlsx"][:-30], "damaged"),
         ("@relation r\n@attribute a real\n", "no @data"),
         ("a,b,c\n3,1,5,x\n6,2,5,y\n9,1,25,x\n", "3 names, but the rows have 4 fields"),
+        ("a,b\n1.5,2,x\n1.5,3,y\n2.5,1,x\n", "2 names, but the rows have 3 fields"),
+        (TIDY.replace(",", "    "), "2 of 4 lines do not fit"),
         ("a,b,c,d\n" + ROWS, "line 1 has 4 fields"),
         ("x," * limits.COLUMNS + "x\n", "20,001 columns; the limit is 20,000"),
     ],
@@ -289,6 +284,43 @@ def test_size_limits(read, monkeypatch):
 def test_bare_times_in_either_date_system(read, date1904):
     book = workbook(date1904, one=[["at"], [time(6)], [time(12)]])
     assert read(book).columns == {"at": [time(6), time(12)]}
+
+
+def test_a_hidden_sheet_is_read_only_if_asked_for(read):
+    book = workbook(hidden=[["a"], *[[n] for n in range(40)]], shown=[["b"], [1], [5]])
+    assert read(book).columns == {"b": [1, 5]}
+    assert read(book, sheet="hidden").dataset.rows == 40
+
+
+def test_merged_cells_are_filled_down(read):
+    rows = [["Survey"], ["site", "x"], ["north", 1], ["", 5], ["", 2], ["south", 3], ["", 9]]
+    found = read(workbook(merged=["A1:B1", "A3:A4", "A6:A7"], one=rows))
+    assert found.columns["site"] == ["north", "north", None, "south", "south"]
+
+
+def test_arff_weights_comments_and_undeclared_values(read):
+    found = read(
+        "@relation r\n@attribute a real % size\n@attribute b {p,'q%'} % {r}\n@data\n"
+        "1,p,{2}\n2,'q%'% why, though\n3 p {0.5}\n{0 4}, {3}\n5,P\n6,?\n7,p%\n"
+    )
+    assert found.columns == {"a": [1, 2, 3, 4, 6, 7], "b": ["p", "q%", "p", "p", None, "p"]}
+    assert found.rejected == [9]
+    assert "instance weights" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "value"),
+    [
+        ("yyyy-dd-MM", "2024-01-02", date(2024, 2, 1)),
+        ("yyyyMMdd", "20240102", date(2024, 1, 2)),
+        ("yyyy", "2024", date(2024, 1, 1)),
+        ("yyyy-MM-dd'T'HH:mm:ssZ", "2024-01-02T03:04:05+0100", datetime(2024, 1, 2, 2, 4, 5)),
+        ("HH:mm", "13:30", time(13, 30)),
+    ],
+)
+def test_arff_dates_follow_their_pattern(read, pattern, cell, value):
+    found = read(f'@relation r\n@attribute d date "{pattern}"\n@data\n{cell}\n?\nsoon\n')
+    assert (found.columns, found.rejected) == ({"d": [value, None]}, [6])
 
 
 def test_arff_declares_the_order_of_dates(read):

@@ -46,11 +46,49 @@ class TestComplaints:
         assert "quote" in found.dataset.rejected[0].reason
 
     @pytest.mark.parametrize(
-        ("second", "rejected"), [('2,word",x', [11]), ('2,"word,x', [11, 41]), ('2,"word",x', [11])]
+        ("second", "rejected"), [('2,word,5"', [11]), ('2,"word,x', [11, 41]), ('2,"word",x', [11])]
     )
     def test_two_stray_quotes_30_lines_apart(self, read, second, rejected):
         found = read(table({10: '1,"word,x', 40: second}))
         assert (found.dataset.rows, found.rejected) == (100 - len(rejected), rejected)
+
+    def test_two_stray_quotes_that_make_a_cell_stop_the_reader(self, read):
+        text = table({10: '1,"word,x', 40: '2,word",x'})
+        with pytest.raises(InputError, match=r"lines 11 to 41 .* `multiline=False`"):
+            read(text)
+        assert read(text, multiline=False).rejected == [11]
+        assert read(text, multiline=True).dataset.rows == 70
+
+    @pytest.mark.parametrize(
+        "cell", ["1,2,3\n4,5,6\n7,8,9\n1,2,3", "See:\n7,word,x\n8,word,y\nend"]
+    )
+    def test_a_quoted_cell_that_holds_a_table(self, read, cell):
+        found = read(table({10: f'1,"{cell}",x'}))
+        assert (found.dataset.rows, found.columns["b"][9], found.rejected) == (100, cell, [])
+
+    def test_an_escape_that_first_occurs_late(self, read):
+        found = read(table({590: r'1,"say \"one, two\" now",x'}, 600))
+        assert (found.dataset.rows, found.columns["b"][589]) == (600, 'say "one, two" now')
+
+    @pytest.mark.parametrize("skip", [0, 1])
+    @pytest.mark.parametrize("row", [3, 500])
+    def test_a_shifted_row_under_a_trailing_delimiter(self, read, row, skip):
+        text = table({row: "shifted"}, 600).replace("\n", ",\n").replace("shifted,", "1,wo,rd,x")
+        found = read(text, skip=skip)
+        assert (len(found.columns), found.dataset.rows, found.rejected) == (3, 599, [row + 1])
+
+    def test_a_line_that_does_not_decode(self, read):
+        text = table({}).replace("word", "crêpe sucrée").encode() + "1,purée,x\n".encode("cp1252")
+        with pytest.raises(InputError, match="`encoding`"):
+            read(text)
+        found = read(text, encoding="utf-8")
+        assert (set(found.columns["b"]), found.rejected) == ({"crêpe sucrée"}, [102])
+
+
+def test_a_few_lines_of_another_code_page_stop_the_reader(read):
+    text = table(dict.fromkeys(range(9, 3000, 300), "1,Москва,x"), 3000).encode("cp1251")
+    with pytest.raises(InputError, match="`encoding`"):
+        read(text)
 
 
 def test_units_and_totals_are_not_rows(read):

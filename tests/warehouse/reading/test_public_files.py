@@ -3,6 +3,7 @@ import json
 import polars as pl
 import pytest
 
+from ibl_core.errors import InputError
 from iblearn.warehouse.reading.options import ReadOptions
 from tests.ingesting import ingest
 
@@ -23,6 +24,33 @@ def test_messy_files_are_read_as_expected(shared_data, workspace, subtests):
             rows = pl.read_parquet(dataset.parquet)
             sums = {column: rows[column].sum() for column in expected["sums"]}
             assert sums == pytest.approx(expected["sums"])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "rejected", "used"),
+    [
+        ("case-classes.csv", (40, 4), [], ["height"]),
+        ("wrapped-header.csv", (20, 2), [], ["width", "depth"]),
+        ("shifted-row.csv", (29, None), [6], ["fruit", "zone", "count", "weight", "price"]),
+        ("backslash-late.csv", (600, 2), [], ["n", "note"]),
+        ("triples.tsv", (30, 2), [], []),
+        ("objectid.csv", (40, 2), [], ["size"]),
+        ("label-stop.csv", (30, 2), [], ["x"]),
+    ],
+)
+def test_cases_are_read_right(shared_data, workspace, name, shape, rejected, used):
+    dataset = ingest(workspace, shared_data / "cases" / name)
+    assert (dataset.rows, dataset.classes) == shape
+    assert ([line.line for line in dataset.rejected], dataset.used) == (rejected, used)
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("mixed-bytes.csv", "encoding"), ("cp1251.csv", "encoding"), ("all-text.csv", "header")],
+)
+def test_ambiguous_cases_stop(shared_data, workspace, name, option):
+    with pytest.raises(InputError, match=f"`{option}"):
+        ingest(workspace, shared_data / "cases" / name)
 
 
 def test_larger_files_ingest_whole(shared_data, workspace):

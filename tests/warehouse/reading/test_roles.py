@@ -52,6 +52,16 @@ def test_a_giveaway_is_pointed_out(read):
     assert read(as_csv(noise=noise + change, label=np.sort(label))).notes == ""
 
 
+@pytest.mark.parametrize(("wrong", "is_named"), [(0.01, True), (0.05, False)])
+@pytest.mark.parametrize("share", [0.5, 0.1])
+def test_a_column_that_gives_nearly_all_labels_is_pointed_out(read, share, wrong, is_named):
+    rng = np.random.default_rng(0)
+    score = rng.random(2000)
+    label = (score < share) ^ (np.arange(2000) < wrong * 2000)
+    found = read(as_csv(score=score, code=np.where(score < share, "u", "d"), label=label))
+    assert found.notes.startswith("score, code alone gives") == is_named
+
+
 def test_the_target_is_never_guessed(read):
     text = "kind,size,{}\na,1.5,x\nb,2.5,y\n"
     assert read(text.format("Label")).dataset.target == "Label"
@@ -108,6 +118,9 @@ def test_large_tables_get_the_same_roles(read, monkeypatch, small_blocks):
         ("Atomic number", [n * n % 37 for n in range(30)], "numeric"),
         ("obs", range(1, 31), "ignored"),
         ("", [832, 7, 41, 7, 19], "ignored"),
+        ("OBJECTID", [n * n for n in range(30)], "ignored"),
+        ("geoid", [n * n for n in range(30)], "ignored"),
+        ("amount paid", [n * n for n in range(30)], "numeric"),
         ("...1", [1, 4, 7], "ignored"),
         ("Unnamed: 0.1", [0, 1, 0, 1], "ignored"),
         ("", ["Mazda", "Fiat", "Volvo"], "ignored"),
@@ -118,7 +131,9 @@ def test_large_tables_get_the_same_roles(read, monkeypatch, small_blocks):
     ],
 )
 def test_measurements_codes_and_indexes(read, name, cells, kind):
-    found = read(f"{name},b\n" + "".join(f"{cell},{n}.5\n" for n, cell in enumerate(cells)))
+    found = read(
+        f"{name},b\n" + "".join(f"{cell},{n}.5\n" for n, cell in enumerate(cells)), header=True
+    )
     assert found.dataset.attributes[0].kind == kind
 
 

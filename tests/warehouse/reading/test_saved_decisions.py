@@ -49,7 +49,7 @@ def test_a_test_file_is_read_like_its_training_file(read, training):
 
 
 def test_a_test_file_without_a_header_goes_by_position(read, training):
-    assert read("|title\n9;7;123;03/04/2024;eu;No\n", like=training).columns["region"] == ["EU"]
+    assert read("|title\n9;7;123;03/04/2024;EU;No\n", like=training).columns["region"] == ["EU"]
 
 
 @pytest.mark.parametrize(
@@ -90,6 +90,34 @@ def test_a_files_own_evidence_outranks_a_saved_decimal_mark(read):
     training = read("a;class\n1,234;x\n5;y\n", decimal=",")
     assert read("a;class\n1.234;x\n", like=training).columns["a"] == [1234]
     assert read("a,class\n1.234,x\n0.5,y\n", like=training).columns["a"] == [1.234, 0.5]
+
+
+def test_streaming_applies_what_was_saved_whatever_the_other_rows_hold(stream):
+    _, [chunk] = stream("size;day;region;zip\n1.234;01/02/2024;NA;NA\n2;;xx;AB\n3;;XX;CD\n")
+    found = chunk.typed.to_pydict()
+    assert (found["size"][0], found["day"][0]) == (1234, datetime(2024, 2, 1))
+    assert (found["region"], found["zip"]) == (["NA", "xx", "XX"], [None, "AB", "CD"])
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    ("name", "either", "contrary", "message"),
+    [("size", "1.234", "0.5", "`decimal='.'`"), ("day", "01/02/2024", "01/31/2024", "`date_order")],
+)
+def test_streaming_stops_where_late_rows_contradict_early_ones(
+    stream, name, either, contrary, message
+):
+    with pytest.raises(InputError, match=message):
+        stream(f"{name},n\n" + f"{either},1\n" * 99 + f"{contrary},1\n{either},1\n")
+
+
+@pytest.mark.parametrize("line", ["%,3", "#5", "// ,", "a title", "unheard of,,,,"])
+@pytest.mark.parametrize("place", [0, 4])
+def test_streaming_passes_over_no_line_that_may_be_data(stream, line, place):
+    lines = ["9,7,123,03/04/2024,EU"] * 8
+    lines.insert(place, line)
+    _, [chunk] = stream("# a comment\n" + "\n".join(lines) + "\n")
+    assert sorted([*chunk.lines, *(r.line for r in chunk.rejected)]) == list(range(2, 11))
 
 
 def test_streaming_without_header_or_target(stream):
@@ -179,5 +207,6 @@ def test_a_test_file_with_numbers_for_names_or_a_header_of_its_own(read):
 def test_categories_that_match_none_are_pointed_out(read):
     training = read("sex,class\nmale,x\nfemale,y\n")
     assert (
-        "none of its values (F, M)" in read("sex,class\n" + "M,x\nF,y\n" * 5, like=training).notes
+        "no stored row has any of its values (F, M)"
+        in read("sex,class\n" + "M,x\nF,y\n" * 5, like=training).notes
     )

@@ -72,6 +72,13 @@ def test_numbers_and_dates_as_people_write_them(column, cells, values):
         ["Na", "Cl", "Nan"],
         ["a", "A", "b", "B"],
         ["AA", "Aa", "aa"],
+        ["AAA", "Aaa"],
+        ["CO", "Co"],
+        ["hid", "hId", "hud", "hUd"],
+        ["TTgg", "TTGG", "ttgg"],
+        ["205,224,218"] * 30 + ["104,215,40"],
+        ["1021", "7E21", "4410"],
+        [str(n) for n in range(1000, 1100) for _ in range(3)] + ["7A21", "C512"],
         ["1.2.10", "1.2.11"],
         ["10-19", "20-29"],
         ["1st", "2nd", "3rd"],
@@ -89,6 +96,16 @@ def test_na_among_other_words_is_missing(column, words):
     found = column([*words, "NA", "?"])
     assert found.columns["x"] == [*words, None, None]
     assert found.dataset.reading.columns[0].missing_tokens == ("?", "NA")
+
+
+def test_spellings_that_are_alike_and_kept_apart_are_pointed_out(column):
+    assert "kept apart, though alike: 'CO' and 'Co'" in column(["CO", "Co"] * 2).notes
+    assert "'St' and 'St.'" in column(["St", "St."] * 2).notes
+
+
+def test_a_label_loses_a_stray_full_stop(column):
+    found = column(["stay", "stay", "stay.", "NO", "no", "no"], target="x")
+    assert found.columns["x"] == ["stay"] * 3 + ["no"] * 3
 
 
 def test_spellings_merge_into_the_commonest(column):
@@ -125,6 +142,7 @@ def test_a_frequent_word_does_not_make_categories_of_numbers(column):
         (["24-01-31", "24-02-03"], "first or last", {"date_order": "ymd"}, DAYS),
         (["1,234", "567"], "'1,234' on line 2", {"decimal": ","}, [1.234, 567]),
         (["1.234", "567"], "`decimal=", {"decimal": ","}, [1234, 567]),
+        (["1.200", "3.450"], "'1.200' on line 2", {"decimal": "."}, [1.2, 3.45]),
         (["1", "-inf"], "infinite value, '-inf' on line 3", {"missing": ["-inf"]}, [1, None]),
         (["1", "1e999"], "infinite value", {"ignore": ["x"]}, ["1", "1e999"]),
     ],

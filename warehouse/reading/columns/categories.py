@@ -2,81 +2,76 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 
-from ..names import fold
+from ..names import fold, unspaced
 from ..values import MISSING
 
-_ANSWERS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
-_REGIONS = {"EMEA", "APAC", "LATAM"}
+_LETTERS = re.compile(r"[^\W\d_]+")
+_SHORT_WORDS = ("no", "ok", "on", "up", "ja", "y", "n")
 
 
-@dataclass(frozen=True)
-class Categories:
-    """The values, and each other spelling's value."""
-
-    values: tuple[str, ...]
-    merged: dict[str, str]
-
-
-def missing_tokens(
-    tokens: Collection[str], words: Collection[str], known: Collection[str]
-) -> list[str]:
-    """The tokens that mean "missing" among these words. A `known` category never does."""
-    found = [token for token in tokens if token in MISSING and (token not in known or token == "?")]
-    if "NA" in found and _are_codes([word for word in words if word not in MISSING]):
-        found.remove("NA")
-    return sorted(found)
+def missing_tokens(words: Collection[str], known: Collection[str]) -> set[str]:
+    """The words that mean "missing". Among region or country codes, NA is one of them."""
+    others = {*words, *known} - MISSING
+    is_capitals = all(re.fullmatch("[A-Z]{2,5}", word) for word in others)
+    has_pairs = any(len(word) == 2 and word.lower() not in _SHORT_WORDS for word in others)
+    are_codes = {"EMEA", "APAC", "LATAM"} & others or (is_capitals and has_pairs)
+    return {word for word in words if word in MISSING} - {*known, "NA" if are_codes else ""}
 
 
-def _are_codes(words: list[str]) -> bool:
-    """Region or country codes, among which NA is North America or Namibia."""
-    pairs = [word for word in words if len(word) == 2 and word not in ("NO", "OK", "ON", "UP")]
-    is_capitals = all(re.fullmatch("[A-Z]{2,5}", word) for word in words)
-    return bool(_REGIONS.intersection(words)) or (is_capitals and bool(pairs))
+def family(text: str) -> str:
+    """What all spellings share that could ever be taken for one another."""
+    return _bare(fold(text))
 
 
-def merge(
-    counts: Mapping[str, int], known: Mapping[str, str], *, lenient: bool = False
-) -> Categories:
-    """Give each spelling a value: the `known` one that it matches, else its commonest spelling.
+def families(spellings: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for spelling in spellings:
+        found.setdefault(family(spelling), []).append(spelling)
+    return found
 
-    With `lenient`, a known value also matches with or without a final full stop or leading zeros.
-    """
-    by_case = _uses_case([*known, *counts])
 
-    def key(text: str) -> str:
-        folded = fold(text)
-        if by_case and _is_letter_code(folded):
-            return unicodedata.normalize("NFC", text)
-        return re.sub(r"^(-?\d+)\.0*$", r"\1", folded) if "." in folded else folded
+def matched(spellings: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
+    """The `known` value of each spelling that has just one. Only its own family has a say."""
+    relatives, found = families(known), {}
+    for spelling in spellings:
+        if spelling in known:
+            found[spelling] = known[spelling]
+            continue
+        for key in (_with_case, lambda text: _without_case(_bare(text))):
+            alike = relatives.get(family(spelling), ())
+            if len(values := {known[one] for one in alike if key(one) == key(spelling)}) == 1:
+                found.setdefault(spelling, values.pop())
+    return found
 
-    chosen = {key(spelling): value for spelling, value in known.items()}
-    loose = {_bare(spelling): value for spelling, value in chosen.items()} if lenient else {}
-    merged = {}
-    values = dict.fromkeys(known.values())
+
+def merged(counts: Mapping[str, int], *, are_labels: bool) -> dict[str, str]:
+    """The commonest spelling of each one's word. One pair like CO and Co makes all case count."""
+    keys = {(_with_case(text.casefold()), _without_case(text)) for text in counts}
+    uses_case = len(keys) > len(dict(keys))
+    chosen: dict[str, str] = {}
+    found = {}
     for spelling in sorted(counts, key=counts.__getitem__, reverse=True):
-        alike = key(spelling)
-        value = known.get(spelling) or chosen.get(alike)
-        if loose and not value:
-            value = loose.get(_bare(alike))
-        value = value or chosen.setdefault(alike, unicodedata.normalize("NFC", spelling))
-        values[value] = None
-        if value != spelling:
-            merged[spelling] = value
-    return Categories(tuple(sorted(values)), dict(sorted(merged.items())))
+        word = re.sub(r"(?<=[^\W\d])\.$", "", spelling) if are_labels else spelling
+        key = _with_case(word) if uses_case else _without_case(word)
+        found[spelling] = chosen.setdefault(key, unicodedata.normalize("NFC", spelling))
+    return found
 
 
-def _bare(key: str) -> str:
-    return re.sub(r"^0+(?=\d+$)", "", key.rstrip("."))
+def _with_case(text: str) -> str:
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", unspaced(text))
 
 
-def _is_letter_code(folded: str) -> bool:
-    """A letter, or a doubled one as in the genotypes AA, Aa and aa."""
-    return len(folded) <= 2 and len(set(folded)) == 1 and folded.isalpha()
+def _without_case(text: str) -> str:
+    """Case is dropped from a word, and kept in a code such as Co, AAA or hId."""
+    text = unicodedata.normalize("NFKC", text)
+    runs = _LETTERS.findall(text.casefold())
+    is_word = any(len(run) > 2 and len(set(run)) > 1 for run in runs) or fold(text) in _SHORT_WORDS
+    is_plain = all(run.isupper() or run[1:] == run[1:].lower() for run in _LETTERS.findall(text))
+    return _with_case(text.casefold() if is_word and is_plain else text)
 
 
-def _uses_case(spellings: list[str]) -> bool:
-    letters = {text.casefold() for text in spellings if _is_letter_code(text.casefold())}
-    return not any(letters <= answers for answers in _ANSWERS)
+def _bare(text: str) -> str:
+    """Without a final full stop, leading zeros, or decimals that are all zero."""
+    return re.sub(r"^0+(?=\d+$)", "", re.sub(r"^(-?\d+)\.0+$", r"\1", text).rstrip("."))

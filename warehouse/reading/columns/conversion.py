@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ..decisions import Column, Form
-from .profile import DATE_FORMS, NUMBER_FORMS
+from ..values import DATE_FORMS, NUMBER_FORMS
 from .scan import Scan
 
 TYPES: dict[Form, pl.DataType] = {

@@ -20,9 +20,12 @@ _MOST_LISTED_CATEGORIES = 10_000
 _INDEX = re.compile(r"index|idx|row|rownames|unnamed 0( \d+)?|(index )?level 0|")
 _KEY = re.compile(
     r"id( .*)?|(.* )?(id|uuid|guid|code)"
-    r"|(.* )?((user|customer|client|patient|order|item|product|row|u|p)id)"
+    r"|(.* )?((user|customer|client|patient|order|item|product|row|object|geo|record|[ufgop])id( \d+)?)"
 )
-_NUMBERING = re.compile(r"(?!.*\bof\b)(.* )?(key|no|nr|number|serial|phone)")
+_NUMBERING = re.compile(
+    r"(?!.*\bof\b)(.* )?(key|no|nr|number|serial|phone)"
+    r"|(?!.*(ac|br|cov|flu|hum|lip|pa|qu|ro|sol|val)id$).*\w{3}id"  # PARCELID, but not "paid".
+)
 _POSTCODE = re.compile(r"(.* )?(zip|plz|fips|(zip|post|postal|pin) ?code)")
 _QUANTITY = re.compile(
     r"\b(age|year|month|week|day|hour|minute|second|time|dose|size|length|height|weight|depth"

@@ -16,7 +16,10 @@ from . import roles
 
 @dataclass(frozen=True)
 class ColumnRule:
-    """`kind` is None where the cells decide. `saved` is the column as it was read before."""
+    """`kind` is None where the cells decide. `saved` is the column as it was read before.
+
+    A `fixed` column gains no categories. Once `settled`, its decimal mark and date order stay too.
+    """
 
     name: str
     kind: Kind | Literal["text"] | None = None
@@ -25,6 +28,8 @@ class ColumnRule:
     verbatim: bool = False
     known: dict[str, str] = field(default_factory=dict)
     saved: Column | None = None
+    fixed: bool = False
+    settled: bool = False
 
     @property
     def is_firm(self) -> bool:
@@ -49,7 +54,7 @@ def from_options(
     target = _target(table, options, {at for at, kind in asked.items() if kind == "ignored"})
     verbatim = {position_of(column, names, file) for column in options.verbatim}
     before = {column.name: column for column in earlier.columns} if earlier else {}
-    declarations = table.declared
+    declarations = {table.first.names[at]: one for at, one in table.first.declared.items()}
     rules = []
     for at, name in enumerate(names):
         declared, saved = declarations.get(name), before.get(name)
@@ -67,22 +72,16 @@ def from_options(
     return rules
 
 
-def from_reading(table: Combined, like: Reading) -> list[ColumnRule]:
+def from_reading(table: Combined, like: Reading, *, fixed: bool = False) -> list[ColumnRule]:
     """Every column as it was read before. A new one is kept and not used."""
-    before = {column.name: column for column in like.columns}
-    return [
-        ColumnRule(
-            name,
-            saved.kind,
-            saved.reason,
-            name == like.target,
-            saved.verbatim,
-            _known_values(saved),
-            saved,
+    before = {
+        c.name: ColumnRule(
+            c.name, c.kind, c.reason, c.name == like.target, c.verbatim, _known_values(c), c, fixed
         )
-        if (saved := before.get(name))
-        else ColumnRule(name, "ignored", "not in the training data")
-        for name in table.names
+        for c in like.columns
+    }
+    return [
+        before.get(n, ColumnRule(n, "ignored", "not in the training data")) for n in table.names
     ]
 
 
@@ -98,16 +97,8 @@ def _target(table: Combined, options: ReadOptions, ignored: set[int]) -> int | N
         return target
     if table.first.target is not None:
         return table.first.target
-    named = [
-        at
-        for at, name in enumerate(table.names)
-        if fold(name) in TARGET_NAMES and at not in ignored
-    ]
-    repeated = any(
-        fold(name).removesuffix("_2") in TARGET_NAMES and name.endswith("_2")
-        for name in table.names
-    )
-    if len(named) == 1 and not repeated:
+    named = [at for at, name in enumerate(table.first.headings) if fold(name) in TARGET_NAMES]
+    if len(named := [at for at in named if at not in ignored]) == 1:
         return named[0]
     if options.labels:
         raise InputError("Labels are renamed, but there is no target. Give `target`.")

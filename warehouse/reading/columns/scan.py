@@ -38,7 +38,7 @@ def scan(batch: RawBatch, missing: Sequence[str], commas: frozenset[str] = froze
         )
         if padded:
             trimmed = pl.col(padded).str.strip_chars(values.BLANKS).replace("", None)
-            texts = texts.with_columns(unguard(trimmed) if batch.guarded else trimmed)
+            texts = texts.with_columns(unguard(trimmed) if batch.original is None else trimmed)
             numbers = numbers.with_columns(_plain_numbers(texts[padded], commas))
     if missing:
         codes = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls().to_list()

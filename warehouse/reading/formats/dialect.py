@@ -1,21 +1,46 @@
-"""How lines split into fields, and which way of splitting a sample bears out."""
+"""How lines split into fields, and which delimiter the first lines bear out."""
 
+import csv
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
-
-import numpy as np
-import polars as pl
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from .. import limits
 from ..values import looks_like_value
 
 NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
-COMMENT = r"^\s*(#|%|//|;;;?\s|```)"
+_COMMENT = re.compile(r"\s*(#|%|//|;;;?\s|```)")
+_SPACED_NUMBERS = re.compile(r"(^|\s)[-+.,\de]*\d\.?\t* \s*[-+.]*\d[-+.,\de]*(\s|$)")
 
-_WRITTEN_NUMBER = (
-    r"[^\w,]{0,3}(\d{1,3}([ \u00a0\u202f.,']\d{3})+|\d+)([.,]\d+)?([eE][-+]?\d+)?[^\d,]{0,6}"
-)
+csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
+
+
+@dataclass
+class Row:
+    """A line, or the lines that a quoted cell spans. It has no cells if a quote does not close."""
+
+    line: int
+    text: str
+    cells: list[str]
+
+    @property
+    def end(self) -> int:
+        return self.line + self.text.count("\n")
+
+    @cached_property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @cached_property
+    def extent(self) -> int:
+        """The number of cells, less the empty ones at the end."""
+        return max((index + 1 for index, cell in enumerate(self.cells) if cell), default=0)
+
+    @property
+    def commented(self) -> bool:
+        return _COMMENT.match(self.text) is not None
 
 
 @dataclass(frozen=True)
@@ -23,193 +48,125 @@ class Dialect:
     """A space as delimiter stands for any run of spaces and tabs."""
 
     delimiter: str = ","
-    quotes: str = '"'
-    backslash: bool = False
+    quote: str = '"'
+    multiline: bool | None = None
 
-    @property
-    def stops(self) -> str:
-        """The delimiter, as the inside of a regex character class."""
-        return r" \t" if self.delimiter == " " else f"\\x{ord(self.delimiter):02x}"
+    def split(self, line: str) -> list[str]:
+        """The last field ends with a line feed if its quote is still open."""
+        if self.quote not in line:
+            return line.split(self.delimiter) if self.delimiter != " " else line.split() or [""]
+        return self._parse([line])[0]
 
-    @property
-    def padding(self) -> str:
-        return {" ": "", "\t": " *"}.get(self.delimiter, r"[ \t]*")
+    def rows(
+        self, text: str, first: int, widths: Container[int] = (), *, final: bool = True
+    ) -> Iterator[Row]:
+        """Lines join at an open quote if that gives one of `widths` fields; else it costs its line.
 
-    def inside(self, quote: str) -> str:
-        if self.backslash:
-            return rf"(?:[^{quote}\\]|\\(?s:.))*"
-        return f"(?:[^{quote}]|{quote}{quote})*"
+        Unless `final`, stop at a quote that may yet close.
+        """
+        lines, at, failed_at = text.split("\n")[:-1], 0, 0
+        while at < len(lines):
+            row, count = Row(first + at, lines[at], self.split(lines[at])), 1
+            if row.cells[-1].endswith("\n"):
+                row.cells = []
+                if self.multiline is not False and at >= failed_at and not row.commented:
+                    cells, count = self._parse(lines, at, strict=True)
+                    joined = "\n".join(lines[at : at + count])
+                    if not (cells or final) and at + count == len(lines):
+                        if len(joined) <= limits.FIELD_BYTES:
+                            return
+                    elif cells and (not widths or len(cells) in widths):
+                        row = Row(first + at, joined, cells)
+                    if not row.cells:  # Not trying again on the lines between keeps this linear.
+                        failed_at, count = at + count - 1, 1
+            yield row
+            at += count
 
-    @property
-    def quoted(self) -> str:
-        return f"(?:{'|'.join(q + self.inside(q) + q for q in self.quotes)})"
+    def are_rows(self, text: str) -> bool:
+        """Whether, without their quotes, several lines would each be a row like the first."""
+        shapes = (
+            [(looks_like_value(cell.strip()), cell[:1] == " ") for cell in self.split(line)]
+            for line in text.replace(self.quote, "").split("\n")
+        )
+        first = next(shapes)
+        is_telling = len(first) > 1 and (text.count("\n") > 1 or any(value for value, _ in first))
+        return is_telling and all(shape == first for shape in shapes)
 
-    def split(self, records: pl.Series) -> pl.Series:
-        """Each record's fields, without their quotes."""
-        spaced = self.delimiter == " "
-        if not records.str.contains(f"[{self.quotes}]").any():
-            return (
-                records.str.extract_all(r"[^ \t]+") if spaced else records.str.split(self.delimiter)
-            )
-        bare = f"[^{self.stops}]{'+' if spaced else '*'}"
-        field = f"(?:{self.padding}{self.quoted}{self.padding}|{bare})[{self.stops}]"
-        cell = pl.element().str.head(-1).str.strip_chars(" \t")
-        unquoted = cell.str.slice(1).str.head(-1)
-        if self.backslash:
-            unquoted = unquoted.str.replace_all(r"""\\([\\"'%])""", "${1}")
-        else:
-            unquoted = unquoted.str.replace_all(self.quotes * 2, self.quotes, literal=True)
-        value = pl.when(cell.str.contains(f"^{self.quoted}$")).then(unquoted).otherwise(cell)
-        return (records + self.delimiter).str.extract_all(field).list.eval(value)
+    def is_comment(self, line: str, *, strict: bool) -> bool:
+        """A mark with a space after it or, unless `strict`, with no delimiter on its line."""
+        if re.match(r"\s*(#+|%+|//|;;;?) +[^\s,;|]|```|[+| ]*[-=]{3}[-=+| ]*$", line):
+            return True
+        return not strict and bool(_COMMENT.match(line)) and self.delimiter not in line
 
-    def leaves_open(self, lines: pl.Series) -> pl.Series:
-        """Whether each line ends inside a quoted field."""
-        blank = "" if self.delimiter == " " else " "
-        more = f"[^{self.stops}]*"
-        closed = f"{self.quoted}(?:[^{self.stops}{self.quotes}]{more})?"
-        bare = f"[^{self.stops}{self.quotes}{blank}]{more}"
-        opened = "|".join(q + self.inside(q) for q in self.quotes)
-        field = f"{self.padding}(?:{closed}|{bare})?[{self.stops}]"
-        return lines.str.contains(f"^(?:{field})*{self.padding}(?:{opened})$")
-
-
-@dataclass(frozen=True)
-class Records:
-    """Lines joined where a quoted field spans them. `first` counts lines from 0.
-
-    `unfinished` is the last record, if its quote may yet close in text that is still to come.
-    """
-
-    texts: pl.Series
-    first: pl.Series
-    unclosed: pl.Series
-    unfinished: str
-    lines: int
-
-
-def records(text: str, dialect: Dialect, *, final: bool) -> Records:
-    """Cut whole lines into records. A stray quote costs its own line and no other."""
-    lines = pl.Series(text.split("\n")[:-1], dtype=pl.String)
-    starts = np.ones(len(lines), dtype=bool)
-    unclosed = np.zeros(len(lines), dtype=bool)
-    taken = len(lines)
-    is_open = dialect.leaves_open(lines) & ~lines.str.contains(COMMENT + r"\s")
-    if is_open.any():
-        continued = dialect.quotes[0] + lines
-        after = f"[^{dialect.stops}{dialect.quotes} ]"
-        broken = continued.str.contains(f"^{dialect.quoted}{dialect.padding}{after}").to_numpy()
-        ends = np.flatnonzero(broken | ~dialect.leaves_open(continued).to_numpy())
-        offsets = np.cumsum(lines.str.len_bytes().to_numpy() + 1, dtype=np.int64)
-        texts = lines.to_list()
-        opened = np.flatnonzero(is_open.to_numpy())
-        closing = np.append(ends, len(lines))[np.searchsorted(ends, opened, side="right")]
-        for start, end in zip(opened.tolist(), closing.tolist(), strict=True):
-            if not starts[start]:
-                continue
-            fits = offsets[end - 1] - offsets[start] <= limits.FIELD_BYTES
-            if end == len(lines) and fits and not final:
-                taken = start
-                break
-            if (
-                end == len(lines)
-                or broken[end]
-                or not fits
-                or _are_rows(texts, start, end, dialect)
-            ):
-                unclosed[start] = True
+    def unescaped(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """With quotes doubled, from the first block that has a backslash before one in mid-cell."""
+        quote, edge = self.quote.encode(), re.escape(self.delimiter).encode()
+        has_escapes = False
+        for block in blocks:
+            if b"\\" in block:
+                has_escapes |= bool(
+                    re.search(rb"\\%b(?! *[%b\n]|%b)" % (quote, edge, quote), block)
+                )
+            if has_escapes:
+                parts = block.split(b"\\\\")
+                yield b"\\".join(part.replace(b"\\" + quote, quote * 2) for part in parts)
             else:
-                texts[start] = "\n".join(texts[start : end + 1])
-                starts[start + 1 : end + 1] = False
-        lines = pl.Series(texts, dtype=pl.String)
-    first = np.flatnonzero(starts[:taken])
-    unfinished = "".join(f"{line}\n" for line in lines[taken:])
-    return Records(lines[first], pl.Series(first), pl.Series(unclosed[first]), unfinished, taken)
+                yield block
 
-
-def _are_rows(lines: list[str], start: int, end: int, dialect: Dialect) -> bool:
-    """Whether the lines between two quotes are rows of the table, and not one cell's prose."""
-    between = lines[start + 1 : min(end, start + 31)]
-    if not between:
-        return False
-    delimiter = dialect.delimiter.strip(" ") or None
-    first, last = (lines[at].replace(dialect.quotes[0], "").split(delimiter) for at in (start, end))
-    alike = 0
-    for line in between:
-        cells = line.split(delimiter)
-        if len(cells) > 1 and len(cells) in (len(first), len(last)):
-            pairs = zip(cells, first, strict=False)
-            has_values = any(
-                looks_like_value(a.strip()) and looks_like_value(b.strip()) for a, b in pairs
+    def _parse(self, lines: list[str], at: int = 0, strict: bool = False) -> tuple[list[str], int]:
+        """The fields of the record at a line, or none if it is malformed, and the lines taken."""
+        texts = (lines[index] + "\n" for index in range(at, len(lines)))
+        if self.delimiter == " " and not strict:
+            texts = (
+                re.sub(r'("[^"]*")|\t', lambda m: m[1] or " ", t.strip()) + "\n" for t in texts
             )
-            is_terse = len(between) >= 3 and delimiter is not None and f"{delimiter} " not in line
-            alike += has_values or is_terse
-    return alike * 2 > len(between)
+        reader = csv.reader(
+            texts,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            skipinitialspace=True,
+            strict=strict,
+        )
+        try:
+            return next(reader), reader.line_num
+        except csv.Error:
+            return [], reader.line_num
 
 
-def sniff(sample: str, delimiter: str | None) -> Dialect:
-    """The dialect that cuts the sample into the most even rows of the cleanest cells.
+def sniff(sample: str, given: str | None, multiline: bool | None) -> Dialect:
+    """The delimiter that gives most lines the same number of fields, and the first of equals.
 
-    `csv.Sniffer` will not do: it knows neither titles, aligned spaces nor decimal commas.
+    Most text has spaces, so they count only if no other delimiter will do, or between numbers.
+    Neither `csv.Sniffer` nor CleverCSV knows columns that are aligned with spaces.
     """
-    present = [delimiter] if delimiter else [mark for mark in NAMES if mark in sample]
-    if not delimiter and "\t" in sample and " " not in present:
-        present.append(" ")
-    candidates = []
-    for mark in present:
-        dialect = Dialect(mark)
-        edge = f"[{dialect.stops}\\n]"
-        single = re.findall(f"{edge} ?'[^'\\n]*'(?={edge})", sample)
-        if '"' not in sample and len(single) * 2 > sample.count("\n"):
-            dialect = replace(dialect, quotes="'")
-        quote = dialect.quotes
-        escapes = re.search(rf"\\{quote}(?!{edge}|{quote})", sample)
-        candidates += [dialect, replace(dialect, backslash=True)] if escapes else [dialect]
-    scores = {dialect: fit(sample, dialect) for dialect in candidates}
-    best = max(scores, key=scores.__getitem__, default=Dialect())
-    return best if delimiter or scores.get(best, 0) > 0 else Dialect()
+    lines = sample.count("\n")
+    shares = {}
+    for mark in given or [mark for mark in NAMES if mark in sample or mark == " "]:
+        edge = rf"[{re.escape(mark)}\n]"
+        singles = re.findall(f"{edge} ?'[^'\\n]*'(?={edge})", sample)
+        dialect = Dialect(
+            mark, "'" if '"' not in sample and len(singles) * 2 > lines else '"', multiline
+        )
+        shares[dialect] = _even_share(sample, dialect)
+        if (
+            mark == " "
+            and len(_SPACED_NUMBERS.findall(re.sub('"[^"]*"', "q", sample))) * 2 >= lines
+        ):
+            shares[dialect] *= 1.001
+        elif mark == " ":
+            shares[dialect] *= 0.7 * (shares[dialect] > 0.5) if " " in sample else 0.999
+    best = max(shares, key=shares.__getitem__)
+    return best if given or shares[best] else Dialect(multiline=multiline)
 
 
-def fit(sample: str, dialect: Dialect) -> float:
-    """How well the dialect suits the sample. 0 if it does not split it."""
-    found = records(sample, dialect, final=True)
-    filled = found.texts.str.contains(r"\S")
-    content = filled & ~found.texts.str.contains(COMMENT)
-    texts = found.texts.filter(content if content.sum() > 1 else filled)
-    rows = dialect.split(texts)
-    widths = Counter(rows.list.len().to_list())
-    width = max(widths, key=lambda count: (count > 1, widths[count], count), default=1)
-    share = widths[width] / max(len(rows), 1)
-    if width < 2 or widths[1] > len(rows) * (0.5 if dialect.delimiter == " " else 0.7):
+def _even_share(sample: str, dialect: Dialect) -> float:
+    """The share of lines that have the commonest number of fields, counted from the header."""
+    (text,) = dialect.unescaped([sample.encode()])
+    rows = [row for row in dialect.rows(text.decode(), 0) if row.text.strip()]
+    rows = content if len(content := [row for row in rows if not row.commented]) > 1 else rows
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    if widths.total() <= 0.3 * len(rows) or (widths.total() == 1 and len(rows[-1].cells) < 2):
         return 0
-    even = rows.list.len() == width
-    if widths[width] == 1 and not even[-1]:  # Only a title has this delimiter.
-        return 0
-    last_rows = rows.filter(even).tail(20).list.head(50).to_list()
-    cells = [
-        (cell.strip(), _was_quoted(cell, text, dialect))
-        for row, text in zip(last_rows, texts.filter(even).tail(20), strict=True)
-        for cell in row
-    ]
-    clean = sum(quoted or _is_clean(cell) for cell, quoted in cells) / len(cells)
-    score = (share + 0.5) * (clean + 0.2)
-    above = texts.head(even.arg_max() or 0).tail(1)
-    if any(set(text) & (set(NAMES) - {" ", dialect.delimiter}) for text in above):
-        score *= 0.7  # The header, it seems, has another delimiter.
-    if dialect.delimiter == " " and not all(looks_like_value(cell) for cell, _ in cells):
-        score *= 0.9  # Most text has spaces, so they must do clearly better.
-    return score
-
-
-def _is_clean(cell: str) -> bool:
-    """Whether a cell looks like one value, and not like several under another delimiter."""
-    if re.search(r"""[\t|]|;(?! )|^["',]|[,"]$""", cell):
-        return False
-    if re.fullmatch(_WRITTEN_NUMBER, cell):
-        return True
-    return not re.search(r",(?! )|(^| )[-+]?[\d.]+[,;]? +[-+]?[\d.]+[,;]?( |$)", cell)
-
-
-def _was_quoted(cell: str, record: str, dialect: Dialect) -> bool:
-    quote = dialect.quotes
-    escaped = cell.replace(quote, ("\\" if dialect.backslash else quote) + quote)
-    return quote + escaped + quote in record
+    # A quote at the edge of a field shows that it was split in the wrong place.
+    torn = sum(any(c.strip()[-1:] == '"' and c.count('"') == 1 for c in r.cells) for r in rows)
+    return (max(widths.values()) + widths.total() - torn / 2) / (2 * len(rows))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
-from ..decisions import FOOTNOTE, LONE_FIELD, TOTALS
+from ..decisions import FOOTNOTE, TOTALS
 from ..names import fold
 from ..values import is_word, looks_like_value
 from .raw import RawBatch
@@ -14,71 +14,51 @@ _DEPTH = 10
 _TOTAL = re.compile(
     r"((grand |sub-?)?totals?( .{0,20})?|sum|summe|gesamt|average|mean|median):?", re.I
 )
-_NOTE = re.compile(r"[*©†]|\w+( \w+)?:\s|(sources?|notes?)\b", re.I)
+_NOTE = re.compile(r'"?([*©†]|\w+( \w+)?:\s|(sources?|notes?)\b)', re.I)
 
 
 def reasons(
-    batch: RawBatch, categories: Mapping[int, Collection[str]], *, starts_with_values: bool
+    batch: RawBatch, categories: Mapping[int, Collection[str]], starts_with_values: bool
 ) -> dict[int, str]:
     """The lines of a file's last batch that are its footer, each with the reason.
 
-    A line that opens with one of its column's known `categories` is a row.
+    It starts at totals, or at words that stand apart or read as a note. No row follows it, and a
+    line that opens with one of its column's known `categories` is a row.
     """
+    rows, lines = batch.cells, batch.lines
+    is_lone = rows.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
     found: dict[int, str] = {}
-    last = batch.cells.height - 1
-    lone: list[int] = []
-    while last >= 2 and len(found) + len(lone) < _DEPTH:
-        cells = [(cell or "").strip() for cell in batch.cells.row(last)]
-        line = batch.lines[last]
-        start = next((at for at, cell in enumerate(cells) if cell), 0)
-        if fold(cells[start]) in map(fold, categories.get(start, ())):
-            break
-        if _is_totals(cells, batch.cells.head(last)):
-            found |= dict.fromkeys(lone, FOOTNOTE) | {line: TOTALS}
-            lone = []
-        elif len(cells) > 1 and is_word(cells[0]) and not any(cells[1:]):
-            # A name with no values may be a row, unless it stands apart or reads as a note.
-            lone.append(line)
-            if starts_with_values or _NOTE.match(cells[0]) or batch.lines[last - 1] + 1 < line:
-                found |= dict.fromkeys(lone, FOOTNOTE)
-                lone = []
-        else:
-            break
+    start = last = rows.height
+    while last > max(2, rows.height - _DEPTH):
         last -= 1
-    if last < 0:
-        return found
-    if found and not starts_with_values and _has_lone_cells(batch.cells.head(last + 1)):
-        found = {line: reason for line, reason in found.items() if reason == TOTALS}
-    below = [misfit for misfit in batch.rejected if misfit.line > batch.lines[last]][:_DEPTH]
-    in_notes, previous = False, batch.lines[last]
-    for misfit in below:
-        in_notes |= misfit.line > previous + 1 or _NOTE.match(misfit.text.lstrip('"')) is not None
-        if misfit.reason == LONE_FIELD or (
-            in_notes and is_word(re.split("[,;\t|]", misfit.text)[0])
-        ):
-            found[misfit.line] = FOOTNOTE
-        previous = misfit.line
+        cells = [(cell or "").strip() for cell in rows.row(last)]
+        at = next((at for at, cell in enumerate(cells) if cell), 0)
+        if fold(cells[at]) in map(fold, categories.get(at, ())):
+            break
+        if _is_totals(cells, at, rows.head(last)):
+            found[lines[last]], start = TOTALS, last
+        elif not (rows.width > 1 and is_lone[last] and is_word(cells[0])):
+            break
+        elif starts_with_values or _NOTE.match(cells[0]) or lines[last - 1] + 1 < lines[last]:
+            start = last
+    if starts_with_values or not is_lone.head(start).any():
+        found = dict.fromkeys(lines[start:], FOOTNOTE) | found
+    below = [misfit for misfit in batch.rejected if start and misfit.line > lines[start - 1]]
+    if below and (below[0].line > lines[start - 1] + 1 or _NOTE.match(below[0].text)):
+        notes = (r.line for r in below[:_DEPTH] if is_word(re.split("[,;\t|]", r.text)[0]))
+        found |= dict.fromkeys(notes, FOOTNOTE)
     return found
 
 
-def _has_lone_cells(rows: pl.DataFrame) -> bool:
-    return rows.width > 1 and rows[:, 1:].select(pl.all_horizontal(pl.all().is_null()).any()).item()
-
-
-def _is_totals(cells: list[str], above: pl.DataFrame) -> bool:
+def _is_totals(cells: list[str], start: int, above: pl.DataFrame) -> bool:
     """A row that opens with a word for it, or that has a gap at its start and sums after."""
     filled = [at for at, cell in enumerate(cells) if cell]
-    if not filled or any(is_word(cells[at]) for at in filled[1:]):
+    if any(is_word(cells[at]) for at in filled[1:]):
         return False
-    first = cells[filled[0]]
-    if not looks_like_value(first):
-        is_new = first not in above[:, filled[0]].str.strip_chars()
-        return is_new and _TOTAL.fullmatch(first) is not None
-    if filled[0] == 0:
-        return False
+    if not looks_like_value(first := cells[start]):
+        return bool(_TOTAL.fullmatch(first)) and first not in above[:, start].str.strip_chars()
     totals = pl.Series([cells[at] for at in filled]).cast(pl.Float64, strict=False)
-    numbers = above[:, filled].cast(pl.Float64, strict=False)
-    return all(
+    return start > 0 and all(
         total and (column > 0).sum() > 2 and abs(float(column.sum()) - total) < 0.005
-        for total, column in zip(totals, numbers, strict=True)
+        for total, column in zip(totals, above[:, filled].cast(float, strict=False), strict=True)
     )

@@ -1,206 +1,211 @@
-"""Where the table starts in a file, how wide it is, and whether it has a header."""
+"""Where the table starts in a file, how wide it is, and which line names its columns."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
-from string import ascii_lowercase, digits
+from itertools import pairwise, takewhile
 
 from ibl_core.errors import InputError
 
 from ..errors import EmptyFileError
 from ..names import TARGET_NAMES, fold, listing
 from ..values import is_word, looks_like_value
-from .headers import HEADER_DEPTH, Body, Row
-from .raw import Expected
+from .dialect import Dialect, Row
+from .header import Body
+from .raw import Declared, Request
 
-_UNIT = re.compile(
-    r"|[-=:_+]+|[(\[].*|.*[%°/].*"
-    r"|[kcmµun]?(m|g|s|l|v|a|w|n|hz|pa)|sec|min|h|deg ?[cf]?|[cfk]|eur|usd",
-    re.I,
-)
+_DEPTH = 60
+_MOST_TITLES = 8
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Rows start after `skip` lines, and may lack the last `optional` fields."""
+    """Rows start after `skip` lines. Most have `fields`, of which any past the names are empty."""
 
     skip: int
     names: list[str]
+    fields: int
     header: Row | None = None
-    optional: int = 0
-    subheaders: list[Row] = field(default_factory=list)
+    subheaders: Collection[int] = ()
     starts_with_values: bool = False
+    declared: dict[int, Declared] = field(default_factory=dict)
+    target: int | None = None
 
 
-def find_layout(
-    file: str, rows: list[Row], header: bool | None, expected: Expected, clues: Collection[str]
-) -> Layout:
-    """`clues` are the names of any columns that the user has spoken of."""
-    rows = [row for row in rows if row.filled]
-    if not rows:
+def find_layout(request: Request, lines: list[Row], dialect: Dialect) -> Layout:
+    file, options = request.file.name, request.options
+    unclosed = [row for row in lines if not row.cells and not row.commented]
+    if not (lines := [row for row in lines if row.filled]):
         raise EmptyFileError(f"{file} is empty.")
-    found = _by_known_names(rows, expected.names)
-    rows = rows[rows.index(found) :] if found else rows
-    uncommented = [row for row in rows if not row.commented]
-    widths = Counter(len(row.cells) for row in (uncommented if len(uncommented) > 1 else rows))
-    width = max(widths, key=lambda n: (widths[n] * (3 if n > 1 else 1), n))
-    if len(rows) == 2 and not rows[0].commented:
-        width = max(len(row.cells) for row in rows)
-    body = Body([row for row in rows if len(row.cells) == width], width, clues)
-    rows = _without_comments(rows, width)
-    if not found and header is not False:
-        found = body.header_among(rows, required=bool(header))
-        if header is None and expected.headerless:
-            found = found if found and body.is_plainly_names(found) else None
-        elif header is None:
-            found = _beyond_doubt(file, found, rows, body)
-    above = rows[: rows.index(found)] if found else list(takewhile(body.is_apart, rows))
-    _require_titles(file, above, body, has_header=found is not None)
-    if found:
-        return _with_header(file, found, rows[len(above) + 1 :], body)
-    first = next((r for r in rows if not body.is_title(r) or _is_data(r, expected)), rows[0])
-    optional = width - max(row.extent for row in body.rows)
-    return Layout(first.line - 1, [""] * width, None, optional, [], 0 in body.typed)
+    header = None if options.header is False else _by_known_names(lines, request)
+    lines = lines[lines.index(header) :] if header else lines
+    uncommented = [row for row in lines if not row.commented]
+    widths = Counter(len(row.cells) for row in (uncommented if len(uncommented) > 1 else lines))
+    fields = max(widths, key=lambda n: (widths[n] * (3 if n > 1 else 1), n))
+    rows = [row for row in lines if len(row.cells) == fields]
+    # A last field that hardly any line fills is a trailing delimiter, and those lines are shifted.
+    extents = sorted(row.extent for row in rows)
+    width = extents[-1 - (max(1, len(rows) // 20) if len(rows) > 4 else 0)]
+    clues = [options.target or "", *options.numeric, *options.nominal, *options.ignore]
+    body = Body([row.cells for row in rows], [*clues, *options.names, *TARGET_NAMES])
+    if not header and options.header is not False:
+        header = _header(request, _candidates(lines, rows[0], width, body, dialect), body, width)
+    if header:
+        return _with_header(request, header, lines, rows, width, body)
+
+    def is_title(row: Row) -> bool:
+        if request.every_line:
+            return dialect.is_comment(row.text, strict=True)
+        recurs = any(other.cells[0] == row.cells[0] and other.extent > 1 for other in rows)
+        is_row = len(row.cells) == fields and (recurs or looks_like_value(row.cells[0]))
+        return (row.extent == 1 < width and not is_row) or (row.commented and row not in rows)
+
+    for row in takewhile(lambda row: row is not rows[0], lines):
+        is_wide = row.filled >= max(2, width / 2) and not row.commented and not request.every_line
+        if is_wide and not any(map(looks_like_value, row.cells)):
+            raise _unlike_rows(file, row, rows[0])
+    counts = (
+        len(options.names),
+        len(request.names),
+        len(request.names) - 1,
+        len(request.categories),
+    )
+    width = next((count for count in counts if width <= count <= fields), width)
+    first = next((row for row in lines if not is_title(row)), lines[0])
+    skip = min(row.line for row in (first, *unclosed)) - 1
+    return Layout(skip, [""] * width, fields, None, (), 0 in body.typed)
 
 
-def _is_data(row: Row, expected: Expected) -> bool:
-    """Where the columns are known, a line that has fields or a known category is no title."""
-    if not expected.names or row.commented:
-        return False
-    categories = expected.categories.get(expected.names[0], ())
-    return row.filled > 1 or fold(row.cells[0]) in map(fold, categories)
+def _by_known_names(lines: list[Row], request: Request) -> Row | None:
+    known, first = set(request.names or request.categories), lines[0].cells
+    if len(set(first)) == len(first) >= max(2, len(known) - 1) and set(first) <= known:
+        return lines[0]  # Even if the names are numbers.
+    names = {fold(name) for name in known if not looks_like_value(name)}
+    matching = (r for r in lines[:_DEPTH] if len(names & set(map(fold, r.cells))) * 2 > len(names))
+    return next(matching, None) if names else None
 
 
-def _beyond_doubt(file: str, found: Row | None, rows: list[Row], body: Body) -> Row | None:
-    """The header, after a second look at the top of the table. Stops where it could be either."""
-    first = found or next((row for row in rows if not body.is_apart(row)), None)
-    if first is None or body.is_spoken_of(first):
-        return found
-    if found and body.width <= 2 and body.typed:
-        return _below_settings(file, rows[rows.index(found) :], body)
-    if body.is_plainly_names(first):
-        return found
-    if found:
-        is_doubtful = not body.typed and bool(body.novel_and_recurring(found)[1])
-    elif body.is_unlike_numbers(first):
-        if first.cells[:3] in (list("012"), list("123")):
-            return first
-        is_doubtful = True
-    else:
-        start = "".join(first.cells).lower()
-        counts_along = len(start) == body.width >= 3 and (
-            ascii_lowercase.startswith(start) or digits.startswith(start)
+def _candidates(
+    lines: list[Row], first: Row, width: int, body: Body, dialect: Dialect
+) -> list[Row]:
+    """The first lines that have a field for each column, or for all but one."""
+    found = []
+    for row, following in pairwise([*lines[:_DEPTH], first]):
+        if (
+            first in (row, following)
+            and row.line <= first.line
+            and not body.is_names(following.cells)
+        ):
+            row = _unwrapped(row, len(first.cells), dialect)
+        is_short = len(row.cells) == width - 1 and following is first and not row.commented
+        if (len(row.cells) >= width or is_short) and min(2, width) <= row.extent <= len(
+            first.cells
+        ):
+            found.append(row)
+    return found
+
+
+def _unwrapped(row: Row, fields: int, dialect: Dialect) -> Row:
+    """Names may be wrapped in quotes as one cell, or follow a comment's mark, as in `# x y z`."""
+    if row.cells[0] in ("#", "%") and len(row.cells) == fields + 1:
+        return replace(row, cells=row.cells[1:])
+    for delimiter in (dialect.delimiter, *",;\t|") if row.extent == 1 else ():
+        if len(cells := Dialect(delimiter).split(row.cells[0])) == fields:
+            return replace(row, cells=[cell.strip() for cell in cells])
+    return row
+
+
+def _header(request: Request, candidates: list[Row], body: Body, width: int) -> Row | None:
+    """The fullest line of names above the first row of data. Stops where it could be either."""
+    file, is_given = request.file.name, request.options.header
+    names: list[Row] = []
+    fullest = 0
+    for row in candidates:
+        cells = [""] * (width - len(row.cells)) + row.cells
+        is_full = row.filled * 2 > width and (row.filled > 2 or row.line > _MOST_TITLES)
+        if body.words_above_values(cells) and body.is_names(cells):
+            names += [row] if row.filled > fullest or names else []
+        elif is_full and not row.commented:
+            break
+        elif not names:
+            fullest = max(fullest, row.filled)
+    if names:
+        best = max(names, key=lambda row: len({*row.cells, ""}) - row.commented)
+        rivals = [r for r in names if r.cells != best.cells and r.filled >= best.filled]
+        rivals = [r for r in rivals if re.search(r"\w", r.text)]
+        if width > 2 or is_given or not rivals or body.has_clue(best.cells):
+            return best
+        if body.has_clue((other := rivals[-1]).cells):
+            return other
+        raise InputError(
+            f"{file}: line {best.line} ({listing(best.cells)}) or line {other.line} "
+            f"({listing(other.cells)}) may name the columns. Give `header=True` for the first, or "
+            f"`skip={other.line - 1}` for the second."
         )
-        is_doubtful = counts_along and len(body.rows) > 4
-    if is_doubtful:
+    full = [row for row in candidates if row.filled * 2 > width] or candidates
+    first = next((r for r in full[:3] if body.has_clue(r.cells)), full[0] if full else None)
+    if first is None or is_given or body.has_clue(first.cells):
+        return first
+    if request.headerless:
+        return None
+    verdict = body.is_names([""] * (width - len(first.cells)) + first.cells)
+    if verdict is None and len(candidates) > 1:
         raise InputError(
             f"{file}: line {first.line} ({listing(first.cells, 5)}) may be the names of the "
             "columns or a row of data. Give `header=True` or `header=False`."
         )
-    return found
+    return None if verdict is False else first
 
 
-def _below_settings(file: str, rows: list[Row], body: Body) -> Row:
-    """In one or two columns, a title or a key with its value has the shape of a header."""
-    top = list(takewhile(lambda row: any(map(is_word, body.typed_cells(row))), rows))
-    names = [
-        row
-        for row in top[1:]
-        if all(map(is_word, row.cells))
-        and body.is_subheader(row, rows[0])
-        and not all(map(_UNIT.fullmatch, row.cells))
-    ]
-    if not names:
-        return rows[0]
-    has_setting = any(looks_like_value(row.cells[-1]) for row in top[: top.index(names[-1])])
-    has_title = body.width == 1 and " " in rows[0].cells[0] and " " not in names[-1].cells[0]
-    if has_setting or has_title or body.is_spoken_of(names[-1]):
-        return names[-1]
-    raise InputError(
-        f"{file}: line {rows[0].line} ({listing(rows[0].cells)}) or line {names[-1].line} "
-        f"({listing(names[-1].cells)}) may name the columns. Give `header=True` for the first, or "
-        f"`skip={names[-1].line - 1}` for the second."
-    )
-
-
-def _by_known_names(rows: list[Row], known: Collection[str]) -> Row | None:
-    top = rows[0].cells
-    if len(set(top)) == len(top) >= max(2, len(known) - 1) and set(top) <= set(known):
-        return rows[0]  # Even if the names are numbers.
-    names = {fold(name) for name in known if not looks_like_value(name)}
-    for row in rows[:HEADER_DEPTH] if names else ():
-        matched = len({fold(cell) for cell in row.cells} & names)
-        if matched * 2 > len(names):
-            return row
-    return None
-
-
-def _without_comments(rows: list[Row], width: int) -> list[Row]:
-    """Drop comments, but keep one that may be the header, as in numpy's `# x y z`."""
-    kept: list[Row] = []
-    for row, following in zip(rows, [*rows[1:], None], strict=True):
-        is_last = not kept and following is not None and not following.commented
-        if not row.commented or len(row.cells) == width:
-            kept.append(row)
-        elif is_last and len(row.cells) == width + 1 and row.cells[0] in ("#", "%"):
-            kept.append(replace(row, cells=[f"# {row.cells[1]}", *row.cells[2:]]))
-    return kept or rows
-
-
-def _require_titles(file: str, above: list[Row], body: Body, *, has_header: bool) -> None:
-    """Refuse to pass over lines that look like a table, or like a header of the wrong width."""
-    tabular = [row for row in above if row.filled >= 3 and not row.commented]
-    if has_header:
-        suspects = tabular if len(tabular) > 8 else []
-    else:
-        wide = [row for row in above if row.filled >= max(2, body.width / 2)]
-        suspects = [row for row in wide if not any(map(looks_like_value, row.cells))]
-    if suspects:
-        raise InputError(
-            f"{file}: line {suspects[0].line} has {len(suspects[0].cells)} fields, but the rows "
-            f"from line {body.rows[0].line} have {body.width}. Mend the file, or give `skip` to "
-            "pass over the lines above the table, or `delimiter`."
-        )
-
-
-def _with_header(file: str, header: Row, below: list[Row], body: Body) -> Layout:
-    rows = [row for row in below if len(row.cells) == body.width]
-    extent = max((row.extent for row in rows), default=0)
+def _with_header(
+    request: Request, header: Row, lines: list[Row], rows: list[Row], width: int, body: Body
+) -> Layout:
+    file, fields = request.file.name, len(rows[0].cells)
+    above = [r for r in lines if r.line < header.line and r.filled > 2 and not r.commented]
+    below = [row for row in rows if row.line > header.line]
+    if len(above) > _MOST_TITLES:
+        raise _unlike_rows(file, above[0], rows[0])
     names = [re.sub(r"^# +(?!of )", "", header.cells[0]), *header.cells[1 : header.extent]]
-    if len(header.cells) == body.extent - 1:
-        names = _with_unnamed_column(file, header, names, rows, body)
-    width = max(body.width, len(names))
-    return Layout(
-        skip=header.end,
-        names=names + [""] * (width - len(names)),
-        header=header,
-        optional=width - max(extent, len(names)),
-        subheaders=list(takewhile(lambda row: body.is_subheader(row, header), below[:2])),
-        starts_with_values=0 in body.typed,
-    )
+    if len(header.cells) == width - 1:
+        # R leaves out the name of the row names, and some files that of the class.
+        first = [row.cells[0] for row in below]
+        counts_up = first == [str(n + 1) for n in range(len(first))] and names[0] != "id"
+        are_quoted = len(set(first)) == len(first) and all(r.text[0] == '"' for r in below)
+        is_class_first = 0 not in body.typed and (
+            width - 1 in body.typed or len(set(first)) == len(first)
+        )
+        if not (counts_up or are_quoted or is_class_first):
+            raise InputError(
+                f"{file}: line {header.line} has {len(header.cells)} names, but the rows have "
+                f"{width} fields. Mend the header, or give `skip={header.end}` and `names`."
+            )
+        names.insert(0, "")
+    elif width <= len(request.options.names) <= fields:
+        width = len(request.options.names)
+    names += [""] * (width - len(names))
+
+    def is_subheader(row: Row) -> bool:
+        """A rule of dashes; or no value, but units, or the names that the header leaves blank."""
+        if all(re.fullmatch(r"[-=:_+]*", cell) for cell in row.cells):
+            return True
+        if not body.typed or body.values(row.cells):
+            return False
+        if body.words_above_values(row.cells):
+            return bool(body.is_names(row.cells))
+        unnamed = [cell for name, cell in zip(names, row.cells, strict=False) if not name]
+        is_usual = any(not body.values(other.cells) for other in below[2:])
+        return bool(unnamed) and all(map(is_word, unnamed)) and not is_usual
+
+    subheaders = [
+        row.line for row in takewhile(is_subheader, below[:2]) if row.cells != header.cells
+    ]
+    return Layout(header.end, names, fields, header, subheaders, 0 in body.typed)
 
 
-def _with_unnamed_column(
-    file: str, header: Row, names: list[str], rows: list[Row], body: Body
-) -> list[str]:
-    """One name too few: R leaves out the row names', and some files the class's."""
-    first = [row.cells[0] for row in rows]
-    counts_up = first == [str(number + 1) for number in range(len(first))] and names[0] != "id"
-    is_quoted = all(row.starts_quoted for row in rows)
-    are_row_names = len(set(first)) == len(first) and (
-        counts_up or is_quoted or 0 not in body.typed
-    )
-    first_is_text, last_is_text = (end not in body.typed for end in (0, body.extent - 1))
-    if are_row_names or (first_is_text and not last_is_text):
-        return ["", *names]
-    # With no point anywhere, the extra field may come from an unquoted decimal comma.
-    is_measured = any("." in cell for row in rows for cell in row.cells)
-    is_target_named = fold(names[-1]) in {*body.clues, *TARGET_NAMES}
-    if last_is_text and not first_is_text and is_measured and not is_target_named:
-        return names
-    raise InputError(
-        f"{file}: line {header.line} has {len(header.cells)} names, but the rows have "
-        f"{body.extent} fields. Mend the header, or give `skip={header.end}` and `names`."
+def _unlike_rows(file: str, line: Row, first: Row) -> InputError:
+    return InputError(
+        f"{file}: line {line.line} has {len(line.cells)} fields, but the rows from line "
+        f"{first.line} have {len(first.cells)}. Mend the file, or give `skip` to pass over the "
+        "lines above the table, or `delimiter`."
     )

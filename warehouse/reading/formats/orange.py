@@ -1,9 +1,8 @@
 """Orange's headers: a line each of names, types and flags, or names such as `cD#iris`."""
 
 import re
-from dataclasses import dataclass
 
-from .headers import Row
+from .dialect import Row
 from .layout import Layout
 from .raw import Declared
 
@@ -12,21 +11,14 @@ _FLAGS = re.compile(r"((c|class|m|meta|i|ignore|w|weight|\S+=\S*)( +|$))*")
 _PREFIX = re.compile(r"(?:(?=[^#])([cmi]?)([CDST]?)#(?=[^\W\d]))?(.*)", re.S)
 
 
-@dataclass(frozen=True)
-class Header:
-    layout: Layout
-    declared: dict[int, Declared]
-    target: int | None
-
-
-def find_header(rows: list[Row]) -> Header | None:
+def find_layout(rows: list[Row]) -> Layout | None:
     names = rows[0].cells if rows else []
     if len(names) < 2:
         return None
     parts = [match.groups("") for match in map(_PREFIX.fullmatch, names) if match]
     if sum(bool(flag) + bool(kind) for flag, kind, _ in parts) > 1:
         flags, types, names = map(list, zip(*parts, strict=True))
-        return _header(rows[0], rows[0].end, names, [kind.lower() for kind in types], flags)
+        return _layout(rows[0], rows[0].end, names, [kind.lower() for kind in types], flags)
     if len(rows) < 3 or any(row.extent > len(names) for row in rows[1:3]):
         return None
     types, flags = ((row.cells + [""] * len(names))[: len(names)] for row in rows[1:3])
@@ -37,11 +29,11 @@ def find_header(rows: list[Row]) -> Header | None:
     )
     are_types = all(_TYPE.fullmatch(kind) or " " in kind for kind in types)
     if are_types and all(map(_FLAGS.fullmatch, flags)) and is_plain:
-        return _header(rows[0], rows[2].end, names, types, flags)
+        return _layout(rows[0], rows[2].end, names, types, flags)
     return None
 
 
-def _header(row: Row, end: int, names: list[str], types: list[str], flags: list[str]) -> Header:
+def _layout(row: Row, end: int, names: list[str], types: list[str], flags: list[str]) -> Layout:
     declared, targets = {}, []
     for at, (kind, listed) in enumerate(zip(types, flags, strict=True)):
         roles = {flag[0] for flag in listed.split() if "=" not in flag}
@@ -52,4 +44,5 @@ def _header(row: Row, end: int, names: list[str], types: list[str], flags: list[
             declared[at] = Declared("nominal")
         elif kind in ("c", "continuous"):
             declared[at] = Declared("numeric")
-    return Header(Layout(end, names, row), declared, targets[0] if len(targets) == 1 else None)
+    target = targets[0] if len(targets) == 1 else None
+    return Layout(end, names, len(names), row, declared=declared, target=target)

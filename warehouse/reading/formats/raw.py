@@ -1,14 +1,40 @@
-"""What every kind of file is reduced to: named columns, and batches of cells as text."""
+"""What a format is given, and what it gives back: named columns and batches of cells as text."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
 import pyarrow as pa
 
 from ..decisions import Kind, Rejected
-from ..options import Order
+from ..files import File
+from ..options import ReadOptions
+from . import text
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file to open, and what an earlier file of the same data leads one to expect of it.
+
+    With `every_line`, a line that may be data is rejected, and never skipped, if it is no row.
+    """
+
+    file: File
+    options: ReadOptions
+    names: Sequence[str] = ()
+    target: str | None = None
+    headerless: bool = False
+    categories: Mapping[str, Collection[str]] = field(default_factory=dict)
+    every_line: bool = False
+
+    @cached_property
+    def encoding(self) -> str:
+        return self.options.encoding or text.detect_encoding(self.file)
+
+    def blocks(self) -> Iterator[bytes]:
+        return text.blocks(self.file, self.encoding, strict=not self.options.encoding)
 
 
 @dataclass(frozen=True)
@@ -20,9 +46,24 @@ class RawBatch:
     lines: pl.Series
     rejected: list[Rejected] = field(default_factory=list)
     skipped: int = 0
-    guarded: bool = True  # Whether a formula may have an apostrophe before it.
     original: pa.RecordBatch | None = None  # The same rows, where the file has types of its own.
     source: "Source | None" = None  # Set once files are combined.
+
+    def without(self, lines: Collection[int]) -> "RawBatch":
+        keep = ~self.lines.is_in(list(lines))
+        return replace(self, cells=self.cells.filter(keep), lines=self.lines.filter(keep))
+
+    def rejecting(self, reasons: Mapping[int, str], delimiter: str) -> "RawBatch":
+        """With these lines rejected, each for its reason."""
+        if not reasons:
+            return self
+        chosen = self.lines.is_in(list(reasons))
+        rows = zip(self.lines.filter(chosen), self.cells.filter(chosen).rows(), strict=True)
+        rejected = [replace(r, reason=reasons.get(r.line, r.reason)) for r in self.rejected] + [
+            Rejected(self.file, line, reasons[line], delimiter.join(cell or "" for cell in row))
+            for line, row in rows
+        ]
+        return replace(self.without(reasons), rejected=sorted(rejected, key=lambda r: r.line))
 
 
 @dataclass(frozen=True)
@@ -34,36 +75,22 @@ class Declared:
 
 
 @dataclass(frozen=True)
-class Expected:
-    """What an earlier file of the same data leads one to expect of this one."""
-
-    names: Sequence[str] = ()
-    headerless: bool = False
-    categories: Mapping[str, Collection[str]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Source:
-    """An opened file. A name is "" where the file gives none.
-
-    The last `optional` columns may be no more than trailing delimiters. `decimal` and `date_order`
-    are what the file itself fixes. `batches` starts from the first row each time it is called.
-    """
+    """An opened file. `batches` starts from the first row each time it is called."""
 
     file: str
     description: str
-    names: list[str]
+    names: list[str]  # "" where the file gives none.
     batches: Callable[[], Iterator[RawBatch]]
     header: bool = True
-    optional: int = 0
     declared: dict[int, Declared] = field(default_factory=dict)
     target: int | None = None
     delimiter: str | None = None
-    decimal: Literal["."] | None = None
+    decimal: Literal["."] | None = None  # Where the format fixes it.
     headings: Sequence[str] = ()  # The names before they were made unique and matched.
-    date_order: Order | None = None
-    types: Sequence[str | None] = ()  # Each column's Arrow type, where the file has one but text.
+    types: Sequence[str | None] = ()  # Only if cells are typed: Arrow's name for each but text.
     titles: int = 0  # The lines above the table.
+    notes: set[str] = field(default_factory=set)  # Complete once the batches have been read.
 
 
 def positions(count: int) -> list[str]:

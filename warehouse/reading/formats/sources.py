@@ -1,40 +1,45 @@
-"""Opening files of any kind, and lining several up as one table by column name."""
+"""Opening files of any format, and lining several up as one table by column name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
 
 import polars as pl
 
 from ibl_core.errors import InputError
 
-from .. import files
+from .. import limits
 from ..decisions import Reading
 from ..errors import EmptyFileError
 from ..files import File
 from ..names import listing, match_names, unique_names
 from ..options import ReadOptions
-from . import arff, typed
-from .delimited import open_delimited
-from .raw import Declared, Expected, RawBatch, Source
+from . import arff, arrow, delimited, spreadsheet
+from .raw import RawBatch, Request, Source
+
+FORMATS: tuple[Callable[[Request], Source | None], ...] = (
+    arrow.open_parquet,
+    arrow.open_arrow,
+    spreadsheet.open_spreadsheet,
+    arff.open_arff,
+    delimited.open_delimited,
+)
+"""Tried in order. Each gives None for a file whose content is not of its format."""
+
+# They also open rows of totals, but a concept does not list every category of its training data.
+_MAY_BE_CATEGORIES = ("average", "mean", "median")
 
 
 @dataclass(frozen=True)
 class Combined:
-    """Files read as one table. `spare` names the columns that may be only trailing delimiters."""
+    """Files read as one table."""
 
     sources: list[Source]
     names: list[str]
-    spare: set[str]
 
     @property
     def first(self) -> Source:
         return self.sources[0]
-
-    @property
-    def declared(self) -> dict[str, Declared]:
-        return {self.first.names[at]: declared for at, declared in self.first.declared.items()}
 
     def batches(self) -> Iterator[RawBatch]:
         """Every file's rows, parsed one batch ahead of the caller."""
@@ -46,13 +51,9 @@ class Combined:
                 yield batch
 
     def _aligned(self, batch: RawBatch, source: Source) -> RawBatch:
-        batch = replace(batch, source=source)
-        if source.names == self.names:
-            return batch
         own = dict(zip(source.names, batch.cells, strict=True))
-        absent = pl.repeat(None, batch.cells.height, dtype=pl.String, eager=True)
-        cells = {str(at): own.get(name, absent) for at, name in enumerate(self.names)}
-        return replace(batch, cells=pl.DataFrame(cells))
+        cells = pl.DataFrame({str(at): own[name] for at, name in enumerate(self.names)})
+        return replace(batch, cells=cells, source=source)
 
 
 def combine(
@@ -60,84 +61,56 @@ def combine(
     options: ReadOptions,
     like: Reading | None = None,
     earlier: Reading | None = None,
-    possible_categories: Sequence[str] = (),
+    *,
+    every_line: bool = False,
 ) -> Combined:
     """Open the files. With `like`, its columns come first and in its order."""
-    known = like.names if like else []
-    model = like or earlier
+    known, target = (like.names, like.target) if like else ([], None)
+    model, possible = like or earlier, _MAY_BE_CATEGORIES if every_line else ()
     categories = {
-        c.name: (*c.categories, *possible_categories) if c.kind == "nominal" else ()
+        c.name: (*c.categories, *possible) if c.kind == "nominal" else ()
         for c in (model.columns if model else ())
     }
-    expected = Expected(known, model is not None and not model.header, categories)
-    first = _open(given[0], options, expected, like.target if like else None)
-    required = _required(first)
-    sources = [first]
+    headerless = model is not None and not model.header
+    request = Request(given[0], options, known, target, headerless, categories, every_line)
+    sources = [first := _open(request)]
+    request = replace(request, names=first.names, target=None, headerless=not first.header)
     for file in given[1:]:
-        source = _open(file, options, Expected(required, not first.header, categories))
-        if odd := sorted(set(required) ^ set(_required(source))):
+        sources.append(source := _open(replace(request, file=file)))
+        if odd := sorted(set(first.names) ^ set(source.names)):
             raise InputError(
                 f"{first.file} and {source.file} do not have the same columns. "
                 f"Only one of them has: {listing(odd)}."
             )
-        sources.append(source)
-    present = dict.fromkeys(name for source in sources for name in source.names)
-    names = list(dict.fromkeys([*(name for name in known if name in present), *present]))
-    return Combined(sources, names, set(names) - set(required) - set(known))
+    present = set(first.names)
+    return Combined(sources, [n for n in dict.fromkeys([*known, *first.names]) if n in present])
 
 
 def columns_of(file: File, options: ReadOptions, earlier: Reading) -> list[str]:
     """A file's columns, spelled as in an earlier reading. Empty if the options do not suit it."""
+    categories = dict.fromkeys(earlier.names, ())
     try:
-        source = _open(file, options, Expected(headerless=not earlier.header))
+        source = _open(Request(file, options, (), None, not earlier.header, categories))
     except InputError:
         return []
-    return match_names(_required(source), earlier.names)
+    return match_names(source.names, earlier.names)
 
 
-def _required(source: Source) -> list[str]:
-    return source.names[: len(source.names) - source.optional]
-
-
-def _open(
-    file: File, options: ReadOptions, expected: Expected, target: str | None = None
-) -> Source:
-    source = _open_by_content(file, options, expected)
-    known = list(expected.names)
-    names = source.names
+def _open(request: Request) -> Source:
+    source = next(filter(None, (open_format(request) for open_format in FORMATS)))
+    file, names, known = source.file, source.names, list(request.names)
     if not names:
-        raise EmptyFileError(f"{file.name} is empty: it has no columns.")
-    width = len(names) - source.optional
-    is_named = source.header and (not expected.headerless or set(names) & set(known))
-    if known and not is_named:
-        unlabelled = [name for name in known if name != target]
-        fitting = [some for some in (known, unlabelled) if width <= len(some) <= len(names)]
-        if not fitting:
+        raise EmptyFileError(f"{file} is empty: it has no columns.")
+    limits.require_columns(width := len(names), file)
+    if known and not (source.header and (not request.headerless or set(names) & set(known))):
+        names = [name for name in known if name != request.target or width == len(known)]
+        if len(names) != width:
             raise InputError(
-                f"{file.name} has no header and {width} columns, where {len(known)} are expected: "
+                f"{file} has no header and {width} columns, where {len(known)} are expected: "
                 f"{listing(known)}."
             )
-        chosen = fitting[0]
-    elif options.names and not (known and set(_required(source)) <= set(known)):
-        chosen = list(options.names)
-        if not width <= len(chosen) <= len(names):
-            raise InputError(f"{file.name} has {width} columns, but {len(chosen)} names are given.")
-    else:
-        chosen = names[:width]
-    names = unique_names(chosen + [""] * (len(names) - len(chosen)))
-    matched, optional = match_names(names, known), len(names) - len(chosen)
-    return replace(source, names=matched, optional=optional, headings=chosen)
-
-
-def _open_by_content(file: File, options: ReadOptions, expected: Expected) -> Source:
-    if file.starts_with(b"PAR1\x15"):
-        return typed.open_parquet(file)
-    if file.starts_with(b"ARROW1\0"):
-        return typed.open_arrow(file)
-    if file.starts_with(b"PK\x03\x04|\xd0\xcf\x11\xe0"):
-        return typed.open_spreadsheet(file, options, expected)
-    encoding = options.encoding or files.detect_encoding(file)
-    blocks = partial(files.blocks, file, encoding)
-    if arff.is_arff(blocks):
-        return arff.open_arff(file.name, blocks)
-    return open_delimited(file.name, blocks, options, expected, encoding)
+    elif request.options.names and not (known and set(names) <= set(known)):
+        names = list(request.options.names)
+        if len(names) != width:
+            raise InputError(f"{file} has {width} columns, but {len(names)} names are given.")
+    return replace(source, names=match_names(unique_names(names), known), headings=names)
