@@ -97,7 +97,8 @@ def workbook(date1904=0, merged=(), **sheets):
         archive.writestr("xl/_rels/workbook.xml.rels", relationships(*parts))
         for name, rows in sheets.items():
             data = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
-            sheet = f"<worksheet {main}><sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells></worksheet>"
+            data = f"<sheetData>{data}</sheetData><mergeCells>{merges}</mergeCells>"
+            sheet = f"<worksheet {main}>{data}</worksheet>"
             archive.writestr(f"xl/worksheets/{name}.xml", sheet)
     return content.getvalue()
 

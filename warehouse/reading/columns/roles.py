@@ -20,7 +20,7 @@ _MOST_LISTED_CATEGORIES = 10_000
 _INDEX = re.compile(r"index|idx|row|rownames|unnamed 0( \d+)?|(index )?level 0|")
 _KEY = re.compile(
     r"id( .*)?|(.* )?(id|uuid|guid|code)"
-    r"|(.* )?((user|customer|client|patient|order|item|product|row|object|geo|record|[ufgop])id( \d+)?)"
+    r"|(.* )?(user|customer|client|patient|order|item|product|row|object|geo|[ufgop])id( \d+)?"
 )
 _NUMBERING = re.compile(
     r"(?!.*\bof\b)(.* )?(key|no|nr|number|serial|phone)"

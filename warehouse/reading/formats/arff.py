@@ -69,7 +69,7 @@ def _header(
     """The line of @data, the attributes' names and types, and KEEL's inputs and outputs."""
     names: list[str] = []
     types: list[str] = []
-    roles = {}
+    roles: dict[str, list[str]] = {}
     lines = (_uncommented(line) for block in blocks for line in block.decode().split("\n")[:-1])
     for number, line in enumerate(lines, 1):
         keyword, *rest = line.split(maxsplit=1) or [""]

@@ -94,7 +94,9 @@ def _as_text(cells: pa.Array, field: pa.Field) -> pl.Series:
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     cells = getattr(cells, "storage", cells)
     if _is_opaque(cells.type):
-        return pl.Series([None if v is None else str(v) for v in cells.to_pylist()], dtype=str)
+        return pl.Series(
+            [None if v is None else str(v) for v in cells.to_pylist()], dtype=pl.String
+        )
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())
     elif pa.types.is_timestamp(cells.type):
@@ -102,7 +104,9 @@ def _as_text(cells: pa.Array, field: pa.Field) -> pl.Series:
     column = pl.Series(cells)
     if period := _period(field):
         offsets = (column * int(period.rstrip("modh"))).cast(str) + period.lstrip("123")
-        return pl.select(pl.datetime(1970, 1, 1).dt.offset_by(offsets).cast(str)).to_series()
+        return pl.select(
+            pl.datetime(1970, 1, 1).dt.offset_by(pl.lit(offsets)).cast(str)
+        ).to_series()
     if column.dtype == pl.Duration:
         column = column.dt.total_microseconds() / 1e6
     return column.dt.to_string("%H:%M:%S%.f") if column.dtype == pl.Time else column.cast(str)

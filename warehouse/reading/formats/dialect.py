@@ -136,7 +136,6 @@ class Dialect:
 def sniff(sample: str, given: str | None, multiline: bool | None) -> Dialect:
     """The delimiter that gives most lines the same number of fields, and the first of equals.
 
-    Most text has spaces, so they count only if no other delimiter will do, or between numbers.
     Neither `csv.Sniffer` nor CleverCSV knows columns that are aligned with spaces.
     """
     lines = sample.count("\n")
@@ -148,13 +147,6 @@ def sniff(sample: str, given: str | None, multiline: bool | None) -> Dialect:
             mark, "'" if '"' not in sample and len(singles) * 2 > lines else '"', multiline
         )
         shares[dialect] = _even_share(sample, dialect)
-        if (
-            mark == " "
-            and len(_SPACED_NUMBERS.findall(re.sub('"[^"]*"', "q", sample))) * 2 >= lines
-        ):
-            shares[dialect] *= 1.001
-        elif mark == " ":
-            shares[dialect] *= 0.7 * (shares[dialect] > 0.5) if " " in sample else 0.999
     best = max(shares, key=shares.__getitem__)
     return best if given or shares[best] else Dialect(multiline=multiline)
 
@@ -169,4 +161,12 @@ def _even_share(sample: str, dialect: Dialect) -> float:
         return 0
     # A quote at the edge of a field shows that it was split in the wrong place.
     torn = sum(any(c.strip()[-1:] == '"' and c.count('"') == 1 for c in r.cells) for r in rows)
-    return (max(widths.values()) + widths.total() - torn / 2) / (2 * len(rows))
+    share = (max(widths.values()) + widths.total() - torn / 2) / (2 * len(rows))
+    if dialect.delimiter != " ":
+        return share
+    # Most text has spaces. Unless they are even, or between numbers, they must do clearly better.
+    if sum(bool(_SPACED_NUMBERS.search(re.sub('".*"', "q", r.text))) for r in rows) * 2 >= len(
+        rows
+    ):
+        return share * 1.001
+    return share if len(widths) == 1 or " " not in sample else 0.7 * share * (share > 0.5)

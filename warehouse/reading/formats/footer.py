@@ -60,5 +60,7 @@ def _is_totals(cells: list[str], start: int, above: pl.DataFrame) -> bool:
     totals = pl.Series([cells[at] for at in filled]).cast(pl.Float64, strict=False)
     return start > 0 and all(
         total and (column > 0).sum() > 2 and abs(float(column.sum()) - total) < 0.005
-        for total, column in zip(totals, above[:, filled].cast(float, strict=False), strict=True)
+        for total, column in zip(
+            totals, above[:, filled].cast(pl.Float64, strict=False), strict=True
+        )
     )

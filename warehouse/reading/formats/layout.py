@@ -133,7 +133,7 @@ def _header(request: Request, candidates: list[Row], body: Body, width: int) -> 
     if names:
         best = max(names, key=lambda row: len({*row.cells, ""}) - row.commented)
         rivals = [r for r in names if r.cells != best.cells and r.filled >= best.filled]
-        rivals = [r for r in rivals if re.search(r"\w", r.text)]
+        rivals = [r for r in rivals if re.search(r"\w", r.text) and not r.commented]
         if width > 2 or is_given or not rivals or body.has_clue(best.cells):
             return best
         if body.has_clue((other := rivals[-1]).cells):
