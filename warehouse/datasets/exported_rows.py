@@ -15,7 +15,7 @@ from ibl_core.errors import InputError
 from ..output import is_parquet, write_table
 from ..reading import files
 from ..reading.columns.scan import scan
-from ..reading.decisions import ROW_ID
+from ..reading.decisions import READER, ROW_ID
 from ..reading.formats.sources import combine
 from .store import Dataset
 
@@ -33,7 +33,8 @@ def write(dataset: Dataset, rows: pa.Table, out: Path, sources: Sequence[Path] =
 
     A CSV has each cell as `sources` spell it, if those are still the files that were ingested.
     """
-    if sources and not is_parquet(out):
+    # Another reader may take other lines for rows.
+    if sources and not is_parquet(out) and dataset.reading.reader == READER:
         rows = _as_spelled(rows, dataset, sources)
     return write_table(out, rows.schema, rows.to_batches())
 
