@@ -261,6 +261,7 @@ def test_sheets_are_chosen_and_keep_every_digit(read):
         ("a,b,c\n3,1,5,x\n6,2,5,y\n9,1,25,x\n", "3 names, but the rows have 4 fields"),
         ("a,b\n1.5,2,x\n1.5,3,y\n2.5,1,x\n", "2 names, but the rows have 3 fields"),
         (TIDY.replace(",", "    "), "2 of 4 lines do not fit"),
+        ('"a,b"\n' + ROWS, "line 1 has 1 fields"),
         ("a,b,c,d\n" + ROWS, "line 1 has 4 fields"),
         ("x," * limits.COLUMNS + "x\n", "20,001 columns; the limit is 20,000"),
     ],

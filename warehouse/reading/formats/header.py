@@ -70,11 +70,9 @@ class Body:
 
     def _is_numbered(self, cells: Cells, others: list[Cells]) -> bool | None:
         """Numbers in order that are unlike the rows below: names if they count, else in doubt."""
-        numbers = _numbers(cells)
-        below = list(map(_numbers, others))
-        if not _are_in_order(numbers) or len(below) < 2:
+        if not _are_in_order(numbers := _numbers(cells)) or len(others) < 2:
             return False
-        unlike = 0
+        below, unlike = list(map(_numbers, others)), 0
         for at, number in numbers.items():
             if column := [row[at] for row in below if at in row]:
                 is_far = abs(number) > 10 * max(map(abs, column))

@@ -51,7 +51,7 @@ def find_layout(request: Request, lines: list[Row], dialect: Dialect) -> Layout:
     body = Body([row.cells for row in rows], [*clues, *options.names, *TARGET_NAMES])
     if not header and options.header is not False:
         header = _header(request, _candidates(lines, rows[0], width, body, dialect), body, width)
-    if header:
+    if header := header or (rows[0] if options.header else None):
         return _with_header(request, header, lines, rows, width, body)
 
     def is_title(row: Row) -> bool:
@@ -61,16 +61,13 @@ def find_layout(request: Request, lines: list[Row], dialect: Dialect) -> Layout:
         is_row = len(row.cells) == fields and (recurs or looks_like_value(row.cells[0]))
         return (row.extent == 1 < width and not is_row) or (row.commented and row not in rows)
 
-    for row in takewhile(lambda row: row is not rows[0], lines):
-        is_wide = row.filled >= max(2, width / 2) and not row.commented and not request.every_line
-        if is_wide and not any(map(looks_like_value, row.cells)):
+    for row in () if request.every_line else lines[: lines.index(rows[0])]:
+        names = row.cells if row.extent > 1 else re.split(r"[,;\t|](?=\w|\")", row.cells[0])
+        is_wide = sum(map(bool, names)) >= max(2, width / 2) and not row.commented
+        if is_wide and not any(map(looks_like_value, names)):
             raise _unlike_rows(file, row, rows[0])
-    counts = (
-        len(options.names),
-        len(request.names),
-        len(request.names) - 1,
-        len(request.categories),
-    )
+    known = len(request.names or request.categories)
+    counts = (len(options.names), known, known - 1)  # Perhaps without the target.
     width = next((count for count in counts if width <= count <= fields), width)
     first = next((row for row in lines if not is_title(row)), lines[0])
     skip = min(row.line for row in (first, *unclosed)) - 1
@@ -90,18 +87,13 @@ def _candidates(
     lines: list[Row], first: Row, width: int, body: Body, dialect: Dialect
 ) -> list[Row]:
     """The first lines that have a field for each column, or for all but one."""
-    found = []
+    found, fields = [], len(first.cells)
     for row, following in pairwise([*lines[:_DEPTH], first]):
-        if (
-            first in (row, following)
-            and row.line <= first.line
-            and not body.is_names(following.cells)
-        ):
-            row = _unwrapped(row, len(first.cells), dialect)
+        is_top = first in (row, following) and row.line <= first.line
+        if is_top and not body.is_names(following.cells):
+            row = _unwrapped(row, fields, dialect)
         is_short = len(row.cells) == width - 1 and following is first and not row.commented
-        if (len(row.cells) >= width or is_short) and min(2, width) <= row.extent <= len(
-            first.cells
-        ):
+        if (len(row.cells) >= width or is_short) and min(2, width) <= row.extent <= fields:
             found.append(row)
     return found
 
@@ -172,10 +164,8 @@ def _with_header(
         first = [row.cells[0] for row in below]
         counts_up = first == [str(n + 1) for n in range(len(first))] and names[0] != "id"
         are_quoted = len(set(first)) == len(first) and all(r.text[0] == '"' for r in below)
-        is_class_first = 0 not in body.typed and (
-            width - 1 in body.typed or len(set(first)) == len(first)
-        )
-        if not (counts_up or are_quoted or is_class_first):
+        is_text = 0 not in body.typed and (width - 1 in body.typed or len(set(first)) == len(first))
+        if not (counts_up or are_quoted or is_text):
             raise InputError(
                 f"{file}: line {header.line} has {len(header.cells)} names, but the rows have "
                 f"{width} fields. Mend the header, or give `skip={header.end}` and `names`."
