@@ -75,6 +75,7 @@ LEARNERS = {
             "selectors.condenser.Condenser",
             "The best accuracy for a row budget.",
             _BUDGETED,
+            version=2,
         ),
         Entry(
             "cnn",
@@ -154,6 +155,13 @@ LEARNERS = {
             "learners.models.SVMClassifier",
             "A support vector machine, for up to some 50,000 rows.",
             for_numbers="learners.models.SVMRegressor",
+        ),
+        Entry(
+            "condenser-regressor",
+            "selectors.condenser.CondenserRegressor",
+            "The least error for a row budget.",
+            _BUDGETED,
+            task="regression",
         ),
         Entry(
             "knn-regressor",

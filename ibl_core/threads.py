@@ -109,6 +109,11 @@ def team() -> Iterator[Team]:
             _size.reset(outer)
 
 
+def one_openmp_thread() -> Any:
+    """A context in which scikit-learn's loops, when this thread calls them, start no others."""
+    return _libraries()[2].limit(limits=1)
+
+
 def blocks(count: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` that cover `count` rows."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -24,7 +24,9 @@ from ibl_core.data.labels import (
 from ibl_core.data.schema import Schema
 from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
+from ibl_core.metric import TIE
 from ibl_core.robust import estimate, sorted_columns
+from ibl_core.search.voting import Votes
 from ibl_core.state import Declared, require_declared
 from ibl_core.threads import blocks
 
@@ -32,6 +34,8 @@ Learner = TypeVar("Learner", bound=type)
 
 COUNT = Interval(Integral, 1, None, closed="left")
 _MOST_SCORES = 1 << 23
+_MOST_TIED = 10
+"""`voters` lists so many rows where the nearest decides, since those that tie with it vote too."""
 
 
 def parameter(*allowed: Any, default: Any, kw_only: bool = True) -> Any:
@@ -113,15 +117,16 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
     def _scales_robustly(self) -> bool:
         return isinstance(self, Scaled) and self.scaling == "robust"
 
-    def _learn_raw(self, concept: Concept, rows: Instances) -> Concept:
+    def _learn_raw(self, concept: Concept, rows: Instances, **given: Any) -> Concept:
         """`_learn`, from raw rows to a concept of raw rows."""
         if not self._scales_robustly():
-            return self._learn(concept, rows)
+            return self._learn(concept, rows, **given)
         ranges = concept.metric.widened(rows.values)
         scaling = estimate(sorted_columns(rows.values, ranges.nominal), ranges)
         learned = self._learn(
             replace(concept, metric=concept.metric.for_scaled_values()),
             replace(rows, values=scaling.apply(rows.values)),
+            **given,
         )
         stored = learned.stored
         if (stored.positions >= 0).all():
@@ -137,11 +142,15 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, *, shuffle: bool | None = None) -> Self:
         """Learn from scratch. `shuffle` overrides the parameter of that name for this call."""
+        return self._fit_with(X, y, shuffle)
+
+    def _fit_with(self, X: Any, y: Any, shuffle: bool | None, **given: Any) -> Self:
+        """`given` goes to `_learn`, for a learner whose `fit` takes more."""
         concept, rows = self._read_training(X, y, None)
         self._check_target(concept.classes, np.bincount(rows.labels))
         order = self._order(len(rows), concept.seed, shuffle)
         rows = Instances.new(rows.values.take(order, axis=0), rows.labels.take(order), order)
-        self.concept_ = replace(self._learn_raw(concept, rows), embed=type(self)._embed)
+        self.concept_ = replace(self._learn_raw(concept, rows, **given), embed=type(self)._embed)
         return self
 
     @classmethod
@@ -172,6 +181,19 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         queries = self._read_queries(X)
         nearest, distance = self.concept_.nearest(queries, n_neighbors)
         return self.concept_.metric.as_length(distance), self.concept_.predictors.positions[nearest]
+
+    def voters(self, X: Any) -> Votes:
+        """The retained rows behind each prediction, and their shares of the vote."""
+        return self.voters_encoded(self._read_queries(X))
+
+    def voters_encoded(self, queries: Floats) -> Votes:
+        """As `voters`, for encoded rows. Shares are NaN unless a subclass knows them."""
+        rows, squared = self.concept_.nearest(queries, max(self.concept_.k, _MOST_TIED))
+        return Votes(rows, self.concept_.metric.as_length(squared), self._shares_of(squared))
+
+    def _shares_of(self, squared: Floats) -> Floats:
+        """Of the nearest rows, which are at these squared distances."""
+        return np.full(squared.shape, np.nan)
 
     @property
     def n_features_in_(self) -> int:
@@ -269,9 +291,19 @@ class ConceptClassifier(ClassifierMixin, ConceptLearner):  # type: ignore[misc]
     def _probabilities(self, queries: Floats) -> Floats:
         return self.concept_.probabilities(queries)
 
+    def _shares_of(self, squared: Floats) -> Floats:
+        votes = np.broadcast_to(np.arange(squared.shape[1]) < self.concept_.k, squared.shape)
+        if self.concept_.k == 1:
+            votes = squared <= squared.min(axis=1, keepdims=True) * TIE
+        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+        return shares
+
 
 class ScoringClassifier(ConceptClassifier):
     """Predicts the class to which a subclass's `_probabilities` gives the most."""
+
+    def _shares_of(self, squared: Floats) -> Floats:
+        return ConceptLearner._shares_of(self, squared)
 
     def predict_encoded(self, queries: Floats) -> Ints:
         winners = np.empty(len(queries), np.int64)
@@ -318,11 +350,15 @@ class KeepsRows:
         return np.sort(self.concept_.stored.positions)
 
 
-@with_parameters
-class SubsetClassifier(KeepsRows, ConceptClassifier, Distance, Shuffling):
-    """A classifier that chooses which training rows to keep."""
+class Resamples(KeepsRows):
+    """For a learner that chooses which training rows to keep."""
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def fit_resample(self: Any, X: Any, y: Any) -> tuple[Any, Any]:
         """Fit, and return the retained rows of X and y, in their own types and order."""
         kept = self.fit(X, y).sample_indices_
         return _safe_indexing(X, kept), _safe_indexing(y, kept)
+
+
+@with_parameters
+class SubsetClassifier(Resamples, ConceptClassifier, Distance, Shuffling):
+    """A classifier that chooses which training rows to keep."""

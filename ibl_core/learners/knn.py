@@ -19,7 +19,7 @@ from ibl_core.learners.base import (
     with_parameters,
 )
 from ibl_core.search.exhaustive import all_distances
-from ibl_core.search.voting import tallies
+from ibl_core.search.voting import Votes, tallies
 from ibl_core.threads import blocks
 
 _POWERS = {"euclidean": 2, "manhattan": 1, "hamming": 0}
@@ -50,6 +50,21 @@ class _Neighbours(KeepsRows, Distance):
         metric = concept.metric._replace(power=_POWERS[self.metric])
         return replace(concept, metric=metric if self.scale and metric.power else metric.unscaled())
 
+    def voters_encoded(self, queries: Floats) -> Votes:
+        concept = self.concept_
+        rows, squared = concept.nearest(queries, self.k or len(concept.stored))
+        return Votes(rows, concept.metric.as_length(squared), self._shares_of(squared))
+
+    def _shares_of(self, squared: Floats) -> Floats:
+        votes = np.ones(squared.shape)
+        if self.weights == "distance":
+            # Relative to the nearest, so that exact matches alone decide where there are any.
+            length = self.concept_.metric.as_length(squared)
+            least = length.min(axis=1, keepdims=True)
+            np.divide(least, length, out=votes, where=length > least)
+        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+        return shares
+
     def _shares(self, queries: Floats) -> Iterator[tuple[slice, Ints, Floats]]:
         """Block by block: the rows that count for each query, and their shares of the vote."""
         concept, queries = self.concept_.scaled, self.concept_.scale(queries)
@@ -62,13 +77,7 @@ class _Neighbours(KeepsRows, Distance):
             else:
                 distance = all_distances(concept.metric, queries[part], columns)
                 rows = np.broadcast_to(np.arange(k), distance.shape)
-            votes = np.ones(distance.shape)
-            if self.weights == "distance":
-                # Relative to the nearest, so that exact matches alone decide where there are any.
-                length = concept.metric.as_length(distance)
-                least = length.min(axis=1, keepdims=True)
-                np.divide(least, length, out=votes, where=length > least)
-            yield part, rows, votes / votes.sum(axis=1, keepdims=True)
+            yield part, rows, self._shares_of(distance)
 
 
 @with_parameters

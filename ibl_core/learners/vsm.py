@@ -58,8 +58,11 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
     def _probabilities(self, queries: Floats) -> Floats:
         concept = self.concept_
         rows, distances = concept.nearest(queries, NEIGHBOURS)
-        shares = _all_shares(distances, concept.state["kernel_width"])
+        shares = self._shares_of(distances)
         return tallies(concept.predictors.labels[rows], shares, len(concept.classes))
+
+    def _shares_of(self, squared: Floats) -> Floats:
+        return _all_shares(squared, self.concept_.state["kernel_width"])
 
 
 def _fit(metric: Metric, rows: Instances, rng: np.random.Generator) -> tuple[Metric, float]:

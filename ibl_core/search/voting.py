@@ -10,6 +10,16 @@ from ibl_core.search.gather import Near
 from ibl_core.search.points import Cells
 
 
+class Votes(NamedTuple):
+    """The rows behind predictions. Each array is by query and voter, nearest first."""
+
+    rows: Ints
+    """Positions in the concept's `predictors`."""
+    distances: Floats
+    shares: Floats
+    """A query's add up to 1."""
+
+
 class Voters(NamedTuple):
     """Per cell, how many of its instances may vote, and the oldest of those."""
 

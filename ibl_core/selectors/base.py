@@ -22,16 +22,17 @@ class Selector(SubsetClassifier):
 
 
 @with_parameters
-class BudgetedSelector(Selector):
-    """A selector that is told how many rows to keep.
-
-    `keep` is a share of the rows or, as an int, their number. Every class keeps at least one.
-    """
+class Budgeted:
+    """`keep` is a share of the rows or, as an int, their number. Every class keeps at least one."""
 
     keep: float | int = parameter(_SHARE, COUNT, default=0.05, kw_only=False)
 
-    def _budget(self, concept: Concept) -> int:
-        rows = concept.rows_seen
+    def _budget(self, rows: int, fewest: int) -> int:
         # The margin keeps 0.29 × 100 from rounding down to 28.
         asked = self.keep if isinstance(self.keep, Integral) else self.keep * rows + 1e-6
-        return max(min(int(asked), rows), len(concept.classes))
+        return min(max(int(asked), fewest), rows)
+
+
+@with_parameters
+class BudgetedSelector(Budgeted, Selector):
+    """A selector that is told how many rows to keep."""

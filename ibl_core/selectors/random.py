@@ -18,7 +18,7 @@ class RandomSubset(BudgetedSelector):
 
     def _select(self, concept: Concept, rows: Instances) -> Concept:
         rng = np.random.default_rng(concept.seed)
-        quotas = _quotas(concept.class_counts, self._budget(concept))
+        quotas = _quotas(concept.class_counts, self._budget(len(rows), len(concept.classes)))
         chosen = [
             rng.choice(members, quota, replace=False)
             for members, quota in zip(members_by_class(rows.labels), quotas, strict=True)

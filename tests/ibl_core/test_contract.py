@@ -18,7 +18,7 @@ from ibl_core.registry import LEARNERS, build
 from tests.awkward import awkward_table
 
 CLASSIFIERS = [name for name in LEARNERS if is_classifier(build(name))]
-SAMPLERS = [name for name in LEARNERS if hasattr(build(name), "fit_resample")]
+SAMPLERS = [name for name in CLASSIFIERS if hasattr(build(name), "fit_resample")]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,15 @@ def mixed():
     return table, y
 
 
-@parametrize_with_checks([build(name) for name in LEARNERS])
+def expected_failures(learner):
+    reason = "`keep` is a share of the rows, so repeating a row is not the same as weighting it"
+    budgeted = "keep" in learner.get_params()
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if budgeted else {}
+
+
+@parametrize_with_checks(
+    [build(name) for name in LEARNERS], expected_failed_checks=expected_failures
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -3,13 +3,10 @@
 import numpy as np
 import pytest
 from imblearn.under_sampling import EditedNearestNeighbours
-from scipy.optimize import approx_fprime
 from sklearn.preprocessing import minmax_scale
-from threadpoolctl import threadpool_limits
 
 from ibl_core import CNN, DROP3, ENN, FCNN, IB1, Condenser, RandomSubset
 from ibl_core.evaluation.generators import DOMAINS
-from ibl_core.selectors.condenser.soft_vote import loss
 from tests.awkward import awkward_table, compiled_reference
 from tests.reference import TIE, ranked
 
@@ -130,34 +127,3 @@ def test_a_random_subset_is_stratified():
     kept = RandomSubset(keep=101).fit(np.arange(1000)[:, None], y).sample_indices_
 
     assert np.bincount(y[kept]).tolist() == [70, 30, 1]
-
-
-def test_the_condenser_beats_all_rows_and_finds_the_irrelevant_attributes():
-    X, y = waveform(3000)
-    X = np.hstack([X, np.random.default_rng(1).normal(size=(3000, 19))])
-    model = Condenser().fit(X[:1000], y[:1000])
-    weight = model.concept_.metric.weight * model.concept_.metric.scale**2 * X.var(axis=0)
-
-    assert model.score(X[1000:], y[1000:]) > IB1().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
-    assert np.median(weight[4:17]) > 2 * np.median(weight[21:])
-
-
-def test_the_condenser_chooses_the_same_rows_on_any_number_of_threads():
-    X, y = waveform(5000)
-    chosen = []
-    for threads in (1, 3):
-        with threadpool_limits(threads):
-            chosen.append(Condenser(keep=30).fit(X, y).sample_indices_.tolist())
-
-    assert chosen[0] == chosen[1]
-
-
-def test_the_weight_gradient_matches_finite_differences():
-    rng = np.random.default_rng(0)
-    agrees, votes = rng.random((2, 40, 6)) < [[[0.5]], [[0.9]]]
-    problem = rng.random((3, 40, 6)), agrees, votes, rng.normal(size=3), 0.05
-    at = rng.normal(size=3)
-
-    numeric = approx_fprime(at, lambda x: loss(x, *problem)[0])
-
-    np.testing.assert_allclose(loss(at, *problem)[1], numeric, atol=1e-6)

@@ -89,6 +89,8 @@ class SavedConcept:
             return value.item()
         if value is None or isinstance(value, str | int | float):
             return value
+        if isinstance(value, dict):
+            return {str(key): self._plain(item) for key, item in value.items()}
         return [self._plain(item) for item in value]
 
 

@@ -27,7 +27,7 @@ def stripped(saved: SavedConcept) -> SavedConcept:
     axes = {
         name: declared.axes.index("category")
         for name, declared in saved.learner._state.items()
-        if "category" in declared.axes
+        if "category" in declared.axes and name in concept.state
     }
     kept = {
         attribute.name: _held(attribute, {*values[~np.isnan(values)].tolist(), *learned.tolist()})

@@ -26,7 +26,7 @@ class IncrementalClassifier(SubsetClassifier):
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         return self._train(concept, rows)[0]
 
-    def _learn_raw(self, concept: Concept, rows: Instances) -> Concept:
+    def _learn_raw(self, concept: Concept, rows: Instances, **given: Any) -> Concept:
         return self._learn(concept, rows)  # `train` applies the scaling, which changes.
 
     def _blank(self, schema: Schema) -> Concept:

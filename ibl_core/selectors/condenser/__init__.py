@@ -1,38 +1,138 @@
-"""The budgeted condenser: a given number of real rows, and attribute weights to go with them."""
+"""The condenser: a given number of real rows, a distance learned for them, and their scores.
 
+A row's place is a sum of learned vectors (`embedding`). The kept rows nearest to it `vote`, each
+with its learned scores. A fit (`distilling`) trains a `teacher`, chooses the rows (`selection`),
+and has their vote imitate the teacher (`training`). docs/condenser.md gives the reasons.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from scipy.special import softmax
+from sklearn.utils import compute_class_weight
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import _check_sample_weight
 
-from ibl_core.arrays import Floats, Ints
+from ibl_core.arrays import Floats, Ints, Singles
 from ibl_core.concept import Concept, Instances
-from ibl_core.metric import Metric, squared_differences
-from ibl_core.search.index import Index
-from ibl_core.selectors.base import BudgetedSelector
-from ibl_core.selectors.centres import central_rows
-from ibl_core.selectors.condenser import moves
-from ibl_core.selectors.condenser.soft_vote import fit_weights
-from ibl_core.threads import team
+from ibl_core.errors import InputError
+from ibl_core.learners.base import (
+    ConceptClassifier,
+    ConceptLearner,
+    ConceptRegressor,
+    Distance,
+    Resamples,
+    Shuffling,
+    parameter,
+    with_parameters,
+)
+from ibl_core.scaling import Scaling
+from ibl_core.search.voting import Votes
+from ibl_core.selectors.base import Budgeted
+from ibl_core.selectors.condenser.distilling import distil
+from ibl_core.selectors.condenser.embedding import Lookup, embed
+from ibl_core.selectors.condenser.vote import VOTERS, Vote
+from ibl_core.state import Declared
+from ibl_core.threads import blocks, one_openmp_thread, team
 
-_HEARD = 16
-"""Kept rows that each judge hears."""
-_JUDGES_PER_KEPT = 60
-_FEWEST_JUDGES = 4000
-_WEIGHING_ROWS = 4000
-_WEIGHING_TERMS = 10_000_000
-_GROWTH = 0.6
-_CHURN = (0.3, 0.3, 0.2, 0.2, 0.2, 0.15, 0.1, 0.05)
-"""Once the budget is spent: the share of it that each round adds on top, and then removes."""
-_BLUR = 0.02
-"""As a share of the usual squared distance between neighbours."""
+_ANY = float(np.finfo(float).max)
+_QUERIES_AT_ONCE = 1 << 15
+_SPACE = {
+    "knots": Declared(("attribute", "knot"), low=-_ANY, high=_ANY),
+    "knot_slots": Declared(("attribute", "knot"), low=0),
+    "category_slots": Declared(("category",), np.int64, low=0),
+    "vectors": Declared(("slot", "dimension"), np.float32, low=-1e9, high=1e9),
+}
 
 
-class Condenser(BudgetedSelector):
-    """Picks `keep` rows, and learns attribute weights, so that 1-NN on them is accurate.
+def _lookup(concept: Concept) -> Lookup:
+    return Lookup(*(concept.state[name] for name in Lookup._fields))
 
-    It grows the set from each class's most typical row. Every round swaps rows for better ones
-    nearby, adds the most useful, and refits the weights, all to raise a soft leave-one-out
-    accuracy. Its accuracy depends on the weights, which are in `weights_`.
+
+@with_parameters
+class _Condensing(Budgeted, Resamples, ConceptLearner, Distance, Shuffling):
+    """What the classifier and the regressor share."""
+
+    @property
+    def weights_(self) -> Floats:
+        """Each attribute's share of the squared distance between training rows."""
+        return self.concept_.metric.weight
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, shuffle: bool | None = None
+    ) -> Self:
+        """Learn from scratch. A row whose weight is 0 is never kept."""
+        return self._fit_with(X, y, shuffle, sample_weight=sample_weight)
+
+    def voters_encoded(self, queries: Floats) -> Votes:
+        rows, squared = self.concept_.nearest(queries, VOTERS)
+        return Votes(
+            rows, np.sqrt(squared), Vote.of(rows, squared, len(self.concept_.stored)).shares
+        )
+
+    @staticmethod
+    def _embed(concept: Concept, values: Floats) -> Floats:
+        slots = _lookup(concept).slots(concept.schema, values)
+        return embed(slots, concept.state["vectors"]).astype(float)
+
+    @classmethod
+    def _check_state(cls, concept: Concept, **lengths: int) -> None:
+        super()._check_state(concept, **lengths)
+        knots, knot_slots, category_slots = _lookup(concept)
+        last = max(len(concept.schema), knot_slots.max(), category_slots.max(initial=0))
+        if last > len(concept.state["vectors"]) - 1 or not Scaling(knots, knot_slots).is_valid():
+            raise ValueError("its knots and categories do not fit its vectors")
+        if not concept.retained.all():
+            raise ValueError("it has scores for rows that it does not retain")
+
+    def _scores(self, queries: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Block by block, the mean of each query's voters' scores."""
+        concept = self.concept_
+        for part in blocks(len(queries), _QUERIES_AT_ONCE):
+            vote = Vote.of(*concept.nearest(queries[part], VOTERS), len(concept.stored))
+            yield part, vote.mean(concept.state["scores"])
+
+    @staticmethod
+    def _condensed(
+        concept: Concept, rows: Instances, targets: Singles, weights: Floats, budget: int
+    ) -> Concept:
+        """`targets` have a column for each class, or are a vector of standardised numbers."""
+        if not weights.all():
+            counted = np.flatnonzero(weights)
+            rows, targets, weights = rows.take(counted), targets[counted], weights[counted]
+        rng, columns = np.random.default_rng(concept.seed), targets.reshape(len(rows), -1)
+        # With one thread in each library, sums and hence choices are the same on any count.
+        with team(), one_openmp_thread():
+            found = distil(
+                concept.schema, rows.values, columns, weights, targets.ndim == 1, budget, rng
+            )
+        concept = replace(concept, metric=concept.metric._replace(weight=found.importance))
+        return concept.holding(rows.take(found.kept)).with_state(
+            **found.lookup._asdict(), vectors=found.vectors, scores=found.scores
+        )
+
+
+def _row_weights(sample_weight: Any, rows: Instances) -> Floats:
+    """In the order of `rows`, and at most 1."""
+    try:
+        weights = _check_sample_weight(
+            sample_weight, rows.values, dtype=np.float64, ensure_non_negative=True
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if not weights.any():
+        raise InputError("Every sample weight is zero.")
+    relative: Floats = weights[rows.positions] / weights.max()
+    return relative
+
+
+@with_parameters
+class Condenser(_Condensing, ConceptClassifier):
+    """Keeps `keep` rows, with a distance and class scores under which their vote is accurate.
+
+    Probabilities are calibrated. `class_weight`, as a dict or "balanced", multiplies them.
 
     >>> X = np.random.default_rng(0).random((400, 5))
     >>> model = Condenser(keep=4).fit(X, X[:, 2] > 0.5)
@@ -40,101 +140,102 @@ class Condenser(BudgetedSelector):
     (4, 2)
     """
 
-    @property
-    def weights_(self) -> Floats:
-        """What each attribute's squared difference is multiplied by."""
-        return self.concept_.metric.weight
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = parameter(
+        StrOptions({"balanced"}), dict, None, default=None
+    )
 
-    def _select(self, concept: Concept, rows: Instances) -> Concept:
-        budget = self._budget(concept)
-        if len(rows) == 1:
-            return concept.holding(rows)
-        with team():  # One BLAS thread, so that sums and hence choices are the same on any count.
-            search = _Search(concept.metric, rows, np.random.default_rng(concept.seed))
-            search.grow(budget)
-            search.refine()
-            search.pad(budget)
-        return replace(concept, metric=search.metric).holding(rows.take(np.sort(search.kept)))
+    _state: ClassVar = _SPACE | {"scores": Declared(("row", "class"))}
+
+    @classmethod
+    def from_concept(cls, concept: Concept, **params: Any) -> Self:
+        """A concept of version 1 has no state: its nearest row decides, by weighted attributes."""
+        if concept.state:
+            return super().from_concept(concept, **params)
+        learner = cls(**params)
+        learner._validate_params()
+        learner.concept_ = concept
+        return learner
+
+    def predict_encoded(self, queries: Floats) -> Ints:
+        if not self.concept_.state:
+            return super().predict_encoded(queries)
+        winners = np.empty(len(queries), np.int64)
+        for part, scores in self._scores(queries):
+            winners[part] = softmax(scores, axis=1).argmax(axis=1)
+        return winners
+
+    def voters_encoded(self, queries: Floats) -> Votes:
+        voting = _Condensing if self.concept_.state else ConceptLearner
+        return voting.voters_encoded(self, queries)
+
+    def _probabilities(self, queries: Floats) -> Floats:
+        if not self.concept_.state:
+            return super()._probabilities(queries)
+        probabilities = np.empty((len(queries), len(self.classes_)))
+        for part, scores in self._scores(queries):
+            probabilities[part] = softmax(scores, axis=1)
+        return probabilities
+
+    def _learn(self, concept: Concept, rows: Instances, sample_weight: Any = None) -> Concept:
+        concept, weights = concept.having_seen(rows), _row_weights(sample_weight, rows)
+        shift = np.log(self._class_weights(concept, np.bincount(rows.labels, weights)) + 1e-300)
+        targets = (rows.labels[:, None] == np.arange(len(concept.classes))).astype(np.float32)
+        budget = self._budget(len(rows), len(concept.classes))
+        concept = self._condensed(concept, rows, targets, weights, budget)
+        # By Bayes' rule, weighting a class in training comes to the same as this shift.
+        return concept.with_state(scores=concept.state["scores"] + shift)
+
+    def _class_weights(self, concept: Concept, totals: Any) -> Floats:
+        if self.class_weight == "balanced":
+            balanced: Floats = totals.max() / np.where(totals > 0, totals, np.inf)
+            return balanced
+        # The keys in a TOML or concept file can only be text.
+        classes = concept.classes
+        labels = {str(label): label for label in classes.tolist()}
+        given = {labels.get(key, key): weight for key, weight in (self.class_weight or {}).items()}
+        weights: Floats = compute_class_weight(given, classes=classes, y=classes)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise InputError("`class_weight` must be finite, not negative, and not all zero.")
+        return weights
 
 
-class _Search:
-    def __init__(self, metric: Metric, rows: Instances, rng: np.random.Generator) -> None:
-        self.rows, self.rng = rows, rng
-        self.kept = self._sample(_WEIGHING_ROWS)
-        self.start = self._even_weights(metric)
-        self.metric = metric._replace(weight=self.start)
-        # With no rows chosen yet, the first weights are those that suit 1-NN on a whole sample.
-        for _ in range(2):
-            distances = self._nearest(self.kept[:: len(self.kept) // 256 + 1], 20)[1]
-            self.blur = _BLUR * float(distances.mean()) + 1e-6
-            self._reweigh(30, self.kept)
-        self.kept = central_rows(self.metric, rows)
+@with_parameters
+class CondenserRegressor(_Condensing, ConceptRegressor):
+    """Keeps `keep` rows, and at least two. It predicts a weighted mean of their learned values.
 
-    def grow(self, budget: int) -> None:
-        rounds = 4 + 2 * np.log(budget / len(self.kept)) / np.log(1 + _GROWTH)
-        for _ in range(int(rounds)):
-            if len(self.kept) == budget:
-                break
-            self._swap_and_add(min(budget - len(self.kept), int(_GROWTH * len(self.kept)) + 1))
-            self._reweigh(_HEARD, self._sample(_WEIGHING_ROWS))
+    >>> X = np.random.default_rng(0).random((400, 5))
+    >>> model = CondenserRegressor(keep=10).fit(X, 100 * X[:, 2])
+    >>> round(float(model.predict([[0.9, 0.9, 0.3, 0.9, 0.9]])[0]), -1)
+    30.0
+    """
 
-    def refine(self) -> None:
-        size = len(self.kept)
-        for churn in _CHURN:
-            self._swap_and_add(int(churn * size) + 1)
-            hearing = self._hearing()
-            offers = moves.swap(hearing, self.metric, self.rng)
-            self.kept = moves.remove(hearing, offers, len(self.kept) - size)
-            self._reweigh(_HEARD, self._sample(_WEIGHING_ROWS))
-        self._swap_and_add(0)
+    _state: ClassVar = _SPACE | {"scores": Declared(("row", 1), low=-_ANY, high=_ANY)}
 
-    def pad(self, budget: int) -> None:
-        """Where growth found too little to add, fill up with rows that it already gets right."""
-        if len(self.kept) < budget:
-            values, labels = self.rows.values, self.rows.labels
-            spare = self.rng.permutation(np.setdiff1d(self._sample(4 * budget), self.kept))
-            index = Index(values[self.kept], self.metric, labels[self.kept])
-            right_first = np.argsort(index.classify(values[spare]) != labels[spare], kind="stable")
-            self.kept = np.append(self.kept, spare[right_first[: budget - len(self.kept)]])
+    def predict_encoded(self, queries: Floats) -> Floats:
+        predicted = np.empty(len(queries))
+        for part, scores in self._scores(queries):
+            predicted[part] = scores[:, 0]
+        return predicted
 
-    def _swap_and_add(self, most: int) -> None:
-        hearing = self._hearing()
-        offers = moves.swap(hearing, self.metric, self.rng)
-        self.kept = moves.add(hearing, self.metric, offers, most)
+    def _learn(self, concept: Concept, rows: Instances, sample_weight: Any = None) -> Concept:
+        concept, weights = concept.having_seen(rows), _row_weights(sample_weight, rows)
+        numbers = np.where(weights > 0, concept.classes[rows.labels], 0)
+        unit = np.abs(numbers).max() or 1  # Squares could overflow.
+        mean = np.average(numbers / unit, weights=weights)
+        centred = numbers / unit - mean
+        spread = np.sqrt(np.average(centred**2, weights=weights))
+        targets = (centred / (spread or 1) * (weights > 0)).astype(np.float32)
+        concept = self._condensed(concept, rows, targets, weights, self._budget(len(rows), 2))
+        scores = (concept.state["scores"] * spread + mean) * unit
+        return _with_kept_targets_only(concept.with_state(scores=scores))
 
-    def _hearing(self) -> moves.Hearing:
-        judges = self._sample(max(_FEWEST_JUDGES, _JUDGES_PER_KEPT * len(self.kept)))
-        nearest = self._nearest(judges, _HEARD)
-        rows = self.rows
-        return moves.Hearing.of(rows.values, rows.labels, self.kept, judges, nearest, self.blur)
 
-    def _reweigh(self, heard: int, judges: Ints) -> None:
-        values, labels = self.rows.values, self.rows.labels
-        judges = judges[:: len(judges) * heard * values.shape[1] // _WEIGHING_TERMS + 1]
-        voters = self.kept[self._nearest(judges, heard)[0]]
-        weight = fit_weights(
-            squared_differences(self.metric, values[judges], values, voters),
-            labels[voters] == labels[judges, None],
-            voters != judges[:, None],
-            self.metric.weight,
-            self.start,
-            self.blur,
-        )
-        self.metric = self.metric._replace(weight=weight)
-
-    def _nearest(self, judges: Ints, count: int) -> tuple[Ints, Floats]:
-        values = self.rows.values
-        return Index(values[self.kept], self.metric).nearest(values[judges], count)
-
-    def _even_weights(self, metric: Metric) -> Floats:
-        """Most of the way from scaling by range to scaling by spread, with a mean distance of 1."""
-        partners = self.rng.choice(self.kept, (len(self.kept), 2))
-        values = self.rows.values
-        spread = squared_differences(metric, values[self.kept], values, partners).mean(axis=(1, 2))
-        weight: Floats = (spread + 1e-4) ** -0.75
-        return weight / float(weight @ spread + 1e-9)
-
-    def _sample(self, size: int) -> Ints:
-        if size >= len(self.rows):
-            return np.arange(len(self.rows))
-        return np.sort(self.rng.choice(len(self.rows), size, replace=False))
+def _with_kept_targets_only(concept: Concept) -> Concept:
+    """The lowest and highest stay too. Each other row is counted with the next target below."""
+    staying = np.union1d(concept.stored.labels, [0, len(concept.classes) - 1])
+    return replace(
+        concept,
+        classes=concept.classes[staying],
+        class_counts=np.add.reduceat(concept.class_counts, staying),
+        stored=replace(concept.stored, labels=np.searchsorted(staying, concept.stored.labels)),
+    )

@@ -55,7 +55,8 @@ def test_every_learner_runs_and_its_concept_predicts_as_it_did(
         assert predicted == pytest.approx(model.predict(trial.test.attributes).tolist()), name
 
     weighed = query("select learner, sum(share) as total from weights group by all")
-    assert {row["learner"] for row in weighed} == {"condenser", "ib4", "vsm", "vsm-edit", "lmnn"}
+    weighing = {"condenser", "condenser-regressor", "ib4", "vsm", "vsm-edit", "lmnn"}
+    assert {row["learner"] for row in weighed} == weighing
     assert [row["total"] for row in weighed] == pytest.approx([1] * 5)
 
 
@@ -121,5 +122,3 @@ def test_condense_offers_only_learners_that_pick_rows(ibl, houses):
     for name in ("lvq", "tree", "lwr"):
         assert name not in offered
         assert "drop3" in ibl("condense", "houses.csv", "--learner", name, succeeds=False).stderr
-    refusal = ibl("condense", "houses.csv", "--target", "price", succeeds=False).stderr
-    assert "measurements" in refusal
