@@ -86,7 +86,7 @@ def execute(
 
     with recording.record_run(workspace, name, as_json, _as_recorded(published)) as run:
         concepts, not_updated = _concept_jobs(experiment, run, steps)
-        computed, failed = record(run, plan, steps.share_out)
+        computed, failed = record(run, plan, steps.share_out, experiment.predictions)
         failures += not_updated + failed
         outcome = Outcome(data, *_summary(workspace, plan, published), computed, concepts)
         if failures:

@@ -11,13 +11,17 @@ from ibl_core.arrays import Flags, Floats, Ints
 from ibl_core.data.labels import Classes
 from ibl_core.data.schema import Schema
 from ibl_core.flattening import Flattening, plain_metric
-from ibl_core.metric import Metric
+from ibl_core.metric import TIE, Metric
 from ibl_core.robust import Sample, estimate
 from ibl_core.scaling import Scaling
 from ibl_core.search.index import Index
 from ibl_core.search.voting import pluralities, tallies
 
 Derived = TypeVar("Derived")
+_GRADING_ROWS = 40
+_BLUR = 0.5
+_PRIOR = 0.02
+_LEAD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,14 +172,36 @@ class Concept:
     def probabilities(self, queries: Floats) -> Floats:
         """Shares of the vote. Where they tie, the winner's is one rounding step higher."""
         if self.k == 1:
-            winners, votes = self.index.votes(self._placed(queries), len(self.classes))
-        else:
-            voters = self._voters(queries)
-            winners, votes = pluralities(voters), tallies(voters, 1.0, len(self.classes))
-        shares: Floats = votes / votes.sum(axis=1, keepdims=True)
+            return self._graded(queries)
+        voters = self._voters(queries)
+        winners, shares = (
+            pluralities(voters),
+            tallies(voters, 1 / voters.shape[1], len(self.classes)),
+        )
         tied = np.flatnonzero(shares.argmax(axis=1) != winners)
         shares[tied, winners[tied]] = np.nextafter(shares[tied, winners[tied]], 1)
         return shares
+
+    def _graded(self, queries: Floats) -> Floats:
+        """Scores from the similarity of the nearest rows, in which the nearest one's class leads.
+
+        docs/algorithms.md has the rule.
+        """
+        rows, squared = self.nearest(queries, _GRADING_ROWS)
+        squared, labels = np.minimum(squared, 1e300), self.predictors.labels[rows]
+        winners = labels[:, 0].copy()
+        if rows.shape[1] > 1:
+            tied = np.flatnonzero(squared[:, 1] <= squared[:, 0] * TIE**2)
+            winners[tied] = self.classify(queries[tied]) if len(tied) else 0
+        similarity = 1 / (squared + _BLUR * squared[:, -1:] + 1e-300)
+        similarity /= similarity.sum(axis=1, keepdims=True)
+        shares = tallies(labels, similarity * (1 - _PRIOR), len(self.classes))
+        shares += _PRIOR * self.class_counts / self.rows_seen
+        own = np.arange(len(queries)), winners
+        behind = shares.max(axis=1) - shares[own]
+        shares[own] += behind / (1 - _LEAD * behind) + 1e-9
+        graded: Floats = shares / shares.sum(axis=1, keepdims=True)
+        return graded
 
     def _voters(self, queries: Floats) -> Ints:
         return self.predictors.labels[self.nearest(queries, self.k)[0]]

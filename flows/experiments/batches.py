@@ -66,7 +66,9 @@ ShareOut = Callable[[list[Batch], Collect], None]
 """Has every batch computed and collected, in any order and from any thread."""
 
 
-def record(run: recording.Run, plan: Plan, share_out: ShareOut) -> tuple[int, list[str]]:
+def record(
+    run: recording.Run, plan: Plan, share_out: ShareOut, predictions: bool = True
+) -> tuple[int, list[str]]:
     """Run and commit the planned trials that are not recorded.
 
     Gives the number that were computed, and why others were not.
@@ -77,7 +79,7 @@ def record(run: recording.Run, plan: Plan, share_out: ShareOut) -> tuple[int, li
     failures: dict[str, str] = {}
 
     def collect(result: BatchResult) -> None:
-        run.add(result.rows)
+        run.add(result.rows if predictions else schemas.without_predictions(result.rows))
         computed.append(len(result.rows))
         failures.update(result.failures)
         advance(result.attempted)

@@ -9,9 +9,10 @@ from typing import Any
 
 from ibl_core.errors import InputError
 
+from ..options import given
 from . import user_code
 from .datasets import PreparedDataset
-from .spec import MAX_TRIALS, Experiment
+from .spec import MAX_TRIALS, Experiment, LearnerSpec
 from .targets import why_not
 from .trials import Trial, params_json, version_of
 
@@ -39,11 +40,18 @@ def settings(experiment: Experiment) -> list[Setting]:
         if user_code.is_import(name):
             user_code.load(name, filter(None, [experiment.folder]))
     found = (
-        (learner.name, params_json(learner.name, params))
+        (learner.name, params_json(learner.name, params, _tune(learner, experiment)))
         for learner in learners
         for params in learner.grid()
     )
     return list(dict.fromkeys(found))
+
+
+def _tune(learner: LearnerSpec, experiment: Experiment) -> dict[str, Any] | None:
+    if (count := math.prod(map(len, learner.tune.values()))) > _MAX_SETTINGS:
+        raise InputError(f"`tune` has {count:,} settings; the limit is {_MAX_SETTINGS:,}.")
+    measure = getattr(experiment, "measure", None)
+    return given(grid=learner.tune, measure=measure) if learner.tune else None
 
 
 def plan_of(experiment: Experiment, data: list[PreparedDataset], asked: list[Setting]) -> Plan:

@@ -11,21 +11,42 @@ from ibl_core.evaluation.measures import MEASURES, Predicted
 from ibl_core.evaluation.scores import Errors
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
+from ...warehouse.results.schemas import PREDICTION
 
 MOST_PROBABILITIES = 50_000_000
+MOST_RECORDED = 1_000_000
+"""Probabilities or numbers that the trials of one setting record, over `RECORDING_TRIALS`."""
+RECORDING_TRIALS = 10
 
 
-def scores_of(learner: Any, train: LabelledRows, test: LabelledRows) -> dict[str, Any]:
-    """The columns of a trial that come from testing."""
+def scores_of(
+    learner: Any, train: LabelledRows, test: LabelledRows, repetition: int | None = None
+) -> dict[str, Any]:
+    """The columns of a trial that come from testing.
+
+    With its `repetition`, they include each prediction if the earlier trials have left room.
+    """
+
+    def has_room(width: int) -> bool:
+        is_early = repetition is not None and repetition < RECORDING_TRIALS
+        return is_early and ((repetition or 0) + 1) * len(test) * width <= MOST_RECORDED
+
     started = time.perf_counter()
-    if pa.types.is_floating(test.classes.type):
+    if test.is_numeric:
+        truth = test.labels.to_numpy()
         predicted = np.concatenate([learner.predict(X) for X, _ in test.batches()])
-        took = {"predict_seconds": time.perf_counter() - started}
-        return Errors.of(test.labels.to_numpy(), predicted).scores | took
+        scores: dict[str, Any] = {"predict_seconds": time.perf_counter() - started}
+        if has_room(1):
+            scores["predictions"] = _each(test, value=truth, predicted_value=predicted)
+        return Errors.of(truth, predicted).scores | scores
     labels, found = predictions_of(learner, train, test)
+    scores = {"predict_seconds": time.perf_counter() - started}
+    if found.probabilities is not None and has_room(len(labels)):
+        shares = pa.FixedSizeListArray.from_arrays(found.probabilities.ravel(), len(labels))
+        each = _each(test, label=found.truth, prediction=found.predicted, probabilities=shares)
+        scores |= {"labels": labels, "predictions": each}
     rows, _, hits = found.tallies.tolist()
-    return {
-        "predict_seconds": time.perf_counter() - started,
+    return scores | {
         **{name: measure(found) for name, measure in MEASURES.items()},
         "positive": None if found.positive is None else labels[found.positive],
         "classes": [
@@ -34,6 +55,15 @@ def scores_of(learner: Any, train: LabelledRows, test: LabelledRows) -> dict[str
             if tested
         ],
     }
+
+
+def _each(test: LabelledRows, **columns: Any) -> pa.StructArray:
+    columns["row_id"] = test.row_ids
+    arrays = [
+        pa.array(columns[f.name]).cast(f.type) if f.name in columns else pa.nulls(len(test), f.type)
+        for f in PREDICTION
+    ]
+    return pa.StructArray.from_arrays(arrays, fields=list(PREDICTION))
 
 
 def predictions_of(

@@ -193,14 +193,25 @@ class DatasetSpec(DataSpec):
 
 
 class LearnerSpec(Strict):
-    """A registry learner. Each list among its `params` is an axis of a grid."""
+    """A learner. Each list among its `params` is an axis of a grid.
+
+    `tune` has values to choose among inside each training side. With `true`, those lists are.
+    """
 
     name: str
     params: dict[str, Any] = Field(default_factory=dict)
+    tune: dict[str, OneOrMore[Any]] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, learner: Any) -> Any:
+        if isinstance(learner, dict) and type(learner.get("tune")) is bool:
+            params = learner.get("params", {})
+            tune = {k: v for k, v in params.items() if learner["tune"] and isinstance(v, list)}
+            return learner | {
+                "params": {k: params[k] for k in params if k not in tune},
+                "tune": tune,
+            }
         return {"name": learner} if isinstance(learner, str) else learner
 
     @field_validator("params")
@@ -263,6 +274,7 @@ class Experiment(Strict):
     protocol: ProtocolSpec = ProtocolSpec()
     trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
     seed: Seed = 0
+    predictions: StrictBool = True
     schedule: ScheduleSpec | None = None
     folder: InstanceOf[Path] | None = Field(default=None, exclude=True)
 

@@ -20,7 +20,7 @@ from ibl_core.evaluation.streams import Stream
 from ...warehouse.datasets.labelled_rows import LabelledRows
 from ...warehouse.results import views
 from ...warehouse.workspace import Workspace
-from . import user_code
+from . import tuning, user_code
 from .scoring import scores_of
 from .studies import Alteration
 
@@ -57,8 +57,14 @@ class Trial(Alteration):
         return Alteration(**{field.name: getattr(self, field.name) for field in fields(Alteration)})
 
     @property
+    def is_study(self) -> bool:
+        return self.alteration != Alteration() or self.train_size is not None
+
+    @property
     def is_incremental(self) -> bool:
-        return "continue" in registry.entry(self.learner).can
+        """Whether it learns in one pass. Tuning and HVDM go over all the rows first."""
+        looks_ahead = f'"{tuning.KEY}":' in self.params or '"distance": "hvdm"' in self.params
+        return "continue" in registry.entry(self.learner).can and not looks_ahead
 
     def extends(self, earlier: "Trial") -> bool:
         """Whether this is `earlier` with more rows, and its learner can go on to them."""
@@ -81,19 +87,22 @@ class Fitted:
     seconds: float
     n_labelled: int | None
     """The rows that both sides were drawn from. None with a test file."""
+    tuned: dict[str, Any] | None
 
 
-def params_json(learner: str, params: Mapping[str, Any]) -> str:
+def params_json(learner: str, params: Mapping[str, Any], tune: dict[str, Any] | None = None) -> str:
     """The learner's parameters as they are stored: checked, and in one spelling, given or not."""
-    if "random_state" in params:
+    axes = tune["grid"] if tune else {}
+    if "random_state" in {*params, *axes}:
         raise InputError(f"{learner}: set the experiment's seed instead of random_state.")
-    if registry.entry(learner).factory is not None:
-        registry.build(learner, params)
-        return json.dumps(dict(params), sort_keys=True)
-    given, defaults = (registry.build(learner, p).get_params() for p in (params, {}))
-    complete = {key: _spelled(value, defaults[key]) for key, value in given.items()}
-    complete.pop("random_state", None)
-    return json.dumps(registry.to_stored(complete), sort_keys=True)
+    for values in tuning.grid(axes):
+        given = registry.build(learner, {**params, **values}).get_params()
+    if registry.entry(learner).factory is None:
+        defaults = registry.build(learner).get_params()
+        params = {key: _spelled(value, defaults[key]) for key, value in given.items()}
+        params = registry.to_stored(params)
+    stored = {key: params[key] for key in params.keys() - {"random_state", *axes}}
+    return json.dumps(stored | ({tuning.KEY: tune} if tune else {}), sort_keys=True)
 
 
 def version_of(learner: str, params: Mapping[str, Any]) -> int:
@@ -137,12 +146,19 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
     dataset = load_labelled(workspace, trial.dataset_version).source
     if version_of(trial.learner, params) != trial.learner_version:
         raise InputError(f"Trial {trial.id} is of another version of {trial.learner}.")
+    tune, tuned = params.pop(tuning.KEY, None), None
     task = registry.task_of(trial.learner, params, dataset.task)
-    learner = registry.build(trial.learner, params, trial.learner_seed, task)
     train, test = _rows(workspace, trial)
     if task == "regression":
         train, test = train.as_numbers(), test.as_numbers()
+
+    def build(values: dict[str, Any]) -> Any:
+        return registry.build(trial.learner, params | values, trial.learner_seed, task)
+
     started = time.perf_counter()
+    if tune:
+        tuned = tuning.best(tune, build, train, trial.learner_seed)
+    learner = build(tuned or {})
     if trial.train_size:
         learner.fit(train.attributes, train.y, shuffle=False)
     elif train.held is None and trial.is_incremental:
@@ -151,7 +167,7 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
         learner.fit(train.attributes, train.y)
     seconds = time.perf_counter() - started
     pool = None if trial.test_version else len(load_labelled(workspace, trial.dataset_version))
-    return Fitted(learner, train, test, seconds, pool)
+    return Fitted(learner, train, test, seconds, pool, tuned)
 
 
 def _fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
@@ -168,7 +184,8 @@ def _measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
     learner, train, test = fitted.learner, fitted.train, fitted.test
     return {
         **{field.name: getattr(trial, field.name) for field in fields(trial)},
-        **scores_of(learner, train, test),
+        **scores_of(learner, train, test, None if trial.is_study else trial.repetition),
+        "tuned": fitted.tuned and json.dumps(fitted.tuned, sort_keys=True),
         **_storage(learner, train),
         "weights": _weights(learner),
         "trial_id": trial.id,

@@ -65,16 +65,11 @@ class Index:
         """Each query's class by its nearest row, under the tie rule."""
         queries = np.require(queries, np.float64, ["C", "W"])
         if len(queries) < _FEWEST_TO_COLLAPSE:
-            return self._vote(queries, None)
+            return self._vote(queries)
         points = find_common_points(queries)
         if len(points.first_row) == len(queries):
-            return self._vote(queries, None)
-        return self._vote(queries[points.first_row], None)[points.of_row]
-
-    def votes(self, queries: Floats, classes: int) -> tuple[Ints, Floats]:
-        """Each query's class, and how many of its tied nearest rows have each class."""
-        tallies = np.zeros((len(queries), classes))
-        return self._vote(queries, tallies), tallies
+            return self._vote(queries)
+        return self._vote(queries[points.first_row])[points.of_row]
 
     def nearest(self, queries: Floats, k: int, own: Ints | None = None) -> tuple[Ints, Floats]:
         """Positions and squared distances of the k nearest rows, or of all if there are fewer.
@@ -95,12 +90,11 @@ class Index:
             self._search(queries, k + spare, rank)
         return rows, distances
 
-    def _vote(self, queries: Floats, tallies: Floats | None) -> Ints:
+    def _vote(self, queries: Floats) -> Ints:
         winners = np.empty(len(queries), np.int64)
 
         def vote(block: _Block) -> None:
-            out = np.zeros((1, self._classes)) if tallies is None else tallies
-            _vote_block(block, self._cells, self._voters, winners, out, tallies is not None)
+            _vote_block(block, self._cells, self._voters, winners, np.zeros(self._classes))
 
         self._search(queries, 1, vote)
         return winners
@@ -146,15 +140,11 @@ def _gather(block: _Block, at: int) -> int:
 
 
 @kernel
-def _vote_block(
-    block: _Block, cells: Cells, voters: Voters, winners: Ints, tallies: Floats, keep_tallies: bool
-) -> None:
+def _vote_block(block: _Block, cells: Cells, voters: Voters, winners: Ints, tally: Floats) -> None:
     for at, query in enumerate(block.place):
         found = _gather(block, at)
-        tally = tallies[query if keep_tallies else 0]
         winners[query] = cells.label[elect(cells, voters, block.near, found, np.inf, tally)]
-        if not keep_tallies:
-            clear_tally(cells, block.near, found, tally)
+        clear_tally(cells, block.near, found, tally)
 
 
 @kernel

@@ -38,7 +38,8 @@ def sql(workspace: str | None, query: str, form: str) -> None:
     """Query the results, in DuckDB's SQL.
 
     The views are datasets, attributes, runs, trials, retained, dropped, weights, summary, curves,
-    recall, comparisons, ranks, frontier, published, concepts, updates and concept_rows. The rows of
+    recall, comparisons, ranks, frontier, published, predictions, suspects,
+    concepts, updates and concept_rows. The rows of
     a data set are in data.NAME; so are those of a concept that was used as one, in
     data."NAME@VERSION".
 

@@ -144,7 +144,8 @@ def _settings(row: Row) -> list[str]:
     """The learner's parameters that are not at their defaults."""
     defaults = _defaults(row["learner"])
     params = from_stored(row["learner"], json.loads(row["params"]))
-    return [f"{key}={v}" for key, v in params.items() if (key, v) not in defaults.items()]
+    tuned = [f"{key}=tuned" for key in params.pop("tune", {}).get("grid", ())]
+    return tuned + [f"{key}={v}" for key, v in params.items() if (key, v) not in defaults.items()]
 
 
 @cache

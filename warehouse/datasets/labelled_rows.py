@@ -77,6 +77,11 @@ class LabelledRows:
         return self.classes.take(self.codes)
 
     @property
+    def is_numeric(self) -> bool:
+        """Whether the labels are for a regressor."""
+        return bool(pa.types.is_floating(self.classes.type))
+
+    @property
     def y(self) -> pa.Array:
         """The labels as learners get them: in the type that the source gave them."""
         return self._typed_classes.take(self.codes)
@@ -88,7 +93,7 @@ class LabelledRows:
 
     @property
     def _typed_classes(self) -> pa.Array:
-        if pa.types.is_floating(self.classes.type):
+        if self.is_numeric:
             return self.classes
         return self.source.reading.column(self.source.require_target()).as_classes(self.classes)
 

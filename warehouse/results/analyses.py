@@ -16,6 +16,7 @@ ADDED = {
     "f1": "double",
     "kappa": "double",
     "positive": "string",
+    "tuned": "string",
 }
 """The columns that the first files of trials lack, with types that DuckDB and Arrow both know.
 

@@ -1,6 +1,7 @@
 """The columns of recorded runs and trials."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,11 @@ from .analyses import ADDED
 _TIME = pa.timestamp("us", tz="UTC")
 _CLASS_SCORE = pa.struct({"label": pa.string(), "n_test": pa.int64(), "hits": pa.int64()})
 _WEIGHT = pa.struct({"attribute": pa.string(), "weight": pa.float64()})
+PREDICTION = pa.struct(
+    {"row_id": pa.int64(), "label": pa.int32(), "prediction": pa.int32()}
+    | {"probabilities": pa.list_(pa.float64())}
+    | {"value": pa.float64(), "predicted_value": pa.float64()}
+)
 _PUBLISHED = pa.struct(
     dict.fromkeys(("dataset_version", "protocol", "learner", "params"), pa.string())
     | {"published_accuracy": pa.float64(), "published_storage": pa.float64()}
@@ -68,6 +74,8 @@ TRIALS = pa.schema(
         "learner_version": pa.int64(),
         "learner_seed": pa.int64(),
         "recorded_at": _TIME,
+        "labels": pa.list_(pa.string()),
+        "predictions": pa.list_(PREDICTION),
     }
     | {column: pa.type_for_alias(kind) for column, kind in ADDED.items()}
 )
@@ -75,4 +83,16 @@ TRIALS = pa.schema(
 
 def trial_table(trials: Iterable[dict[str, Any]]) -> pa.Table:
     """Trials in their stored form. A column that a trial leaves out is NULL."""
-    return pa.Table.from_pylist(list(trials), schema=TRIALS)
+    rows, field = list(trials), TRIALS.field("predictions")
+    table = pa.Table.from_pylist([row | {field.name: None} for row in rows], schema=TRIALS)
+    # They are Arrow arrays already, which `from_pylist` would take apart.
+    each = [row.get(field.name, pa.array([], PREDICTION)) for row in rows]
+    ends = pa.array(accumulate(map(len, each), initial=0), pa.int32())
+    column = pa.ListArray.from_arrays(ends, pa.concat_arrays([pa.array([], PREDICTION), *each]))
+    return table.set_column(TRIALS.get_field_index(field.name), field, column)
+
+
+def without_predictions(trials: pa.Table) -> pa.Table:
+    field = TRIALS.field("predictions")
+    none = pa.nulls(len(trials), field.type)
+    return trials.set_column(TRIALS.get_field_index(field.name), field, none)

@@ -15,7 +15,7 @@ import duckdb
 from ibl_core.errors import InputError
 
 from ..workspace import Workspace
-from . import analyses
+from . import analyses, predictions
 from .row_columns import VERSION, Layout, RowColumn, folded, reconciled
 
 if TYPE_CHECKING:
@@ -50,6 +50,10 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
         "trials": f"select * from {trials}",
         **{
             view: query.format(trials=trials, runs=runs) for view, query in analyses.QUERIES.items()
+        },
+        **{
+            view: query.format(trials=_trials(workspace, with_predictions=True))
+            for view, query in predictions.QUERIES.items()
         },
         "concepts": f"""select * exclude (folder, fingerprint, made_by, spans),
             {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
@@ -212,7 +216,7 @@ def _files(folder: Path, pattern: str, options: str = "") -> str:
     return f"read_parquet({path}, union_by_name = true, hive_partitioning = false{options})"
 
 
-def _trials(workspace: Workspace) -> str:
+def _trials(workspace: Workspace, with_predictions: bool = False) -> str:
     """All trials. Like files are read together, as uniting all by name would double the time."""
     endings = {"".join(path.suffixes[:-1]) for path in workspace.results.glob("trials/*.parquet")}
     parts = []
@@ -221,9 +225,16 @@ def _trials(workspace: Workspace) -> str:
         if not ending and not any(workspace.results.glob(f"trials/{pattern}.parquet")):
             pattern = "_empty"
         lacking = list(analyses.ADDED.items())[int(ending[1:] or 0) :]
+        columns = "*"
+        if with_predictions and not ending:
+            lacking += predictions.TYPES.items()
+        elif ending and not with_predictions:
+            columns += f" exclude ({', '.join(predictions.TYPES)})"
         nulls = "".join(f", null::{kind} as {column}" for column, kind in lacking)
         path = text(f"{_literally(workspace.results)}/trials/{pattern}.parquet")
-        parts.append(f"select *{nulls} from read_parquet({path}, hive_partitioning = false)")
+        parts.append(
+            f"select {columns}{nulls} from read_parquet({path}, hive_partitioning = false)"
+        )
     return f"({' union all by name '.join(parts)})"
 
 
