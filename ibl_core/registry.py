@@ -181,7 +181,7 @@ LEARNERS = {
 }
 
 
-_WHEN_ABSENT: dict[str, Any] = {"scaling": "range", "fallback": False}
+_WHEN_ABSENT: dict[str, Any] = {"scaling": "range", "fallback": False, "distance": "overlap"}
 """Parameters that came after a release, each with the value that gives what it did."""
 
 

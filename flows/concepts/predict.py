@@ -32,10 +32,10 @@ from ...warehouse.workspace import Workspace
 from ..ingest import files_of, source_paths
 from ..references import DataSpec, stored
 from .classifying import classify, threshold_of
+from .explaining import Explanations
 
 PREDICTION = "prediction"
 REASON = "no_prediction_reason"
-NEIGHBOURS = 3
 _SETTLED = ("target", "numeric", "nominal", "ignore", "verbatim")
 
 
@@ -74,9 +74,10 @@ class Predictions:
         typed: bool,
         threshold: Any,
     ) -> None:
-        self._saved, self._stream, self._explain, self._typed = as_read, stream, explain, typed
+        self._saved, self._stream, self._typed = as_read, stream, typed
         self._texts = class_column(as_read.concept.classes)
         self._classes = class_column(saved.concept.classes) if typed else self._texts
+        self._explanations = Explanations(as_read, self._classes) if explain else None
         texts = self._texts.to_pylist()
         self._threshold = None if threshold is None else threshold_of(threshold, saved, texts)
         self._renamed: dict[str, str] = {}
@@ -127,14 +128,14 @@ class Predictions:
         self._count_rows(queries)
         truth = table[self._saved.target] if self._stream.has_target else None
         if self._saved.is_regression:
-            predicted = self._saved.learner.predict_encoded(queries)
+            codes, predicted = None, self._saved.learner.predict_encoded(queries)
             added = {PREDICTION: pa.array(predicted)}
             self._count_errors(truth, predicted)
         else:
             codes, probabilities = classify(self._saved.learner, table, self._threshold)
             added = {PREDICTION: self._classes.take(codes), **probabilities}
             self._count_hits(truth, self._texts.take(codes))
-        added |= self._neighbours(queries) if self._explain else {}
+        added |= self._explanations.of(queries, codes) if self._explanations else {}
         added |= {REASON: pa.nulls(len(table), pa.string())} if self._has_reasons else {}
         own = self._own_columns(chunk)
         names = own.column_names
@@ -152,22 +153,6 @@ class Predictions:
         used = set(chunk.typed.column_names if self._typed else ()) - {self._saved.target}
         columns = [chunk.typed[name] if name in used else cells[name] for name in names]
         return pa.table(columns, names=[self._stream.headings[name] for name in names])
-
-    def _neighbours(self, queries: Floats) -> dict[str, Any]:
-        concept, ids = self._saved.concept, self._saved.row_ids
-        voters = getattr(self._saved.learner, "k", None) or concept.k
-        nearest, squared = concept.nearest(queries, max(NEIGHBOURS, min(voters, 10)))
-        label = "value" if self._saved.is_regression else "class"
-        retained_ids = None if ids is None else ids[concept.retained]
-        columns = {}
-        for rank, (rows, distances) in enumerate(
-            zip(nearest.T, concept.metric.as_length(squared).T, strict=True), 1
-        ):
-            if retained_ids is not None:
-                columns[f"nearest_{rank}_row_id"] = retained_ids[rows]
-            columns[f"nearest_{rank}_{label}"] = self._classes.take(concept.predictors.labels[rows])
-            columns[f"nearest_{rank}_distance"] = np.ascontiguousarray(distances)
-        return columns
 
     def _count_rows(self, queries: Floats) -> None:
         tally, schema = self.tally, self._saved.concept.schema

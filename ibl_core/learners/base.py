@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -24,6 +24,7 @@ from ibl_core.data.labels import (
 from ibl_core.data.schema import Schema
 from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
+from ibl_core.hvdm import HVDM
 from ibl_core.metric import TIE
 from ibl_core.robust import estimate, sorted_columns
 from ibl_core.search.voting import Votes
@@ -68,9 +69,15 @@ class Scaled:
 
 @with_parameters
 class Distance(Scaled):
-    """`missing` is how far a missing number is from a present one: 1, or as far as could be."""
+    """`missing` is how far a missing number is from a present one: 1, or as far as could be.
+
+    With `distance="hvdm"`, categories are near if they predict alike, and those two do not apply.
+    """
 
     missing: Literal["one", "farthest"] = parameter(StrOptions({"one", "farthest"}), default="one")
+    distance: Literal["overlap", "hvdm"] = parameter(
+        StrOptions({"overlap", "hvdm"}), default="overlap"
+    )
 
 
 @with_parameters
@@ -94,6 +101,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
     nominal: Iterable[str | int] | None = parameter("array-like", set, range, None, default=None)
     concept_: Concept = field(init=False)
 
+    _hvdm = cast(HVDM | None, None)  # Not a field, which `__init__` would set.
     _state: ClassVar[Mapping[str, Declared]] = {}
     """What it keeps in `concept_.state`."""
     _embed: ClassVar[Any] = None
@@ -113,6 +121,16 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         Under robust scaling it is given scaled rows, and what it stores is made raw afterwards.
         """
         raise NotImplementedError
+
+    def _uses_hvdm(self) -> bool:
+        uses = isinstance(self, Distance) and self.distance == "hvdm"
+        if uses and is_regressor(self):
+            raise InputError("HVDM needs classes, by which it compares categories.")
+        return uses
+
+    @property
+    def _input_schema(self) -> Schema:
+        return self._hvdm.schema if self._hvdm else self.concept_.schema
 
     def _scales_robustly(self) -> bool:
         return isinstance(self, Scaled) and self.scaling == "robust"
@@ -150,7 +168,18 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         self._check_target(concept.classes, np.bincount(rows.labels))
         order = self._order(len(rows), concept.seed, shuffle)
         rows = Instances.new(rows.values.take(order, axis=0), rows.labels.take(order), order)
-        self.concept_ = replace(self._learn_raw(concept, rows, **given), embed=type(self)._embed)
+        hvdm = None
+        learn: Any = self._learn_raw
+        if self._uses_hvdm():
+            hvdm, learn = (
+                HVDM(concept.schema, rows.values, rows.labels, concept.classes),
+                self._learn,
+            )
+            blank = Concept.blank(hvdm.expanded, False, concept.seed)
+            concept = replace(blank.extended(blank.schema, concept.classes), metric=hvdm.metric)
+            rows = replace(rows, values=hvdm.apply(rows.values))
+        self.concept_ = replace(learn(concept, rows, **given), embed=type(self)._embed)
+        self._hvdm = hvdm
         return self
 
     @classmethod
@@ -182,6 +211,11 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         nearest, distance = self.concept_.nearest(queries, n_neighbors)
         return self.concept_.metric.as_length(distance), self.concept_.predictors.positions[nearest]
 
+    @property
+    def n_voters_(self) -> int:
+        """How many of the nearest rows have a say, ties apart."""
+        return self.concept_.k
+
     def voters(self, X: Any) -> Votes:
         """The retained rows behind each prediction, and their shares of the vote."""
         return self.voters_encoded(self._read_queries(X))
@@ -197,13 +231,13 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.concept_.schema)
+        return len(self._input_schema)
 
     @property
     def feature_names_in_(self) -> Classes:
-        if not self.concept_.schema.named:
+        if not self._input_schema.named:
             raise AttributeError("The training columns had no names.")
-        return np.array(self.concept_.schema.names, dtype=object)
+        return np.array(self._input_schema.names, dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "concept_")
@@ -243,8 +277,9 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         columns = Columns.of(X)
-        self._check_width(columns, self.concept_.schema)
-        return encode(columns, self.concept_.schema, learning=False)[0]
+        self._check_width(columns, self._input_schema)
+        queries = encode(columns, self._input_schema, learning=False)[0]
+        return self._hvdm.apply(queries) if self._hvdm else queries
 
     def _check_width(self, columns: Columns, schema: Schema) -> None:
         if not (schema.named and columns.names) and columns.width != len(schema):

@@ -50,6 +50,10 @@ class _Neighbours(KeepsRows, Distance):
         metric = concept.metric._replace(power=_POWERS[self.metric])
         return replace(concept, metric=metric if self.scale and metric.power else metric.unscaled())
 
+    @property
+    def n_voters_(self) -> int:
+        return self.k or len(self.concept_.stored)
+
     def voters_encoded(self, queries: Floats) -> Votes:
         concept = self.concept_
         rows, squared = concept.nearest(queries, self.k or len(concept.stored))

@@ -61,6 +61,10 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
         shares = self._shares_of(distances)
         return tallies(concept.predictors.labels[rows], shares, len(concept.classes))
 
+    @property
+    def n_voters_(self) -> int:
+        return NEIGHBOURS
+
     def _shares_of(self, squared: Floats) -> Floats:
         return _all_shares(squared, self.concept_.state["kernel_width"])
 

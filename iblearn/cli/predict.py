@@ -25,7 +25,7 @@ from iblearn.cli.reading_options import reading_options
     metavar="[CLASS=]P",
     help="Predict this class, or the rarer of two, from this probability on.",
 )
-@click.option("--explain", is_flag=True, help="Add the nearest retained rows and their distances.")
+@click.option("--explain", is_flag=True, help="Add the rows that voted, with their shares.")
 @click.option("--allow-absent", is_flag=True, help="Take columns that DATA lacks as missing.")
 @reading_options
 @pass_workspace

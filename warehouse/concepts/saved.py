@@ -106,6 +106,8 @@ def _concept_of(learner: Any) -> Concept:
     concept = getattr(learner, "concept_", None)
     if not isinstance(concept, Concept):
         raise InputError(f"This {type(learner).__name__} has no concept: it is not fitted.")
+    if getattr(learner, "distance", None) == "hvdm":
+        raise InputError("A concept under HVDM cannot be saved: it would list every category.")
     if not len(concept.stored):
         raise InputError(f"{type(learner).__name__} has no concept, since it keeps no rows.")
     return concept

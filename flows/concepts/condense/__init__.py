@@ -23,7 +23,7 @@ from ...progress import counter
 from .evaluation import Evaluation, evaluate
 from .size import choose
 
-_USUAL = [name for name in ("condenser", "condenser-regressor") if name in registry.LEARNERS]
+_USUAL = ["condenser", "condenser-regressor"]
 
 
 @dataclass(frozen=True)

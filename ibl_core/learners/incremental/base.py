@@ -45,6 +45,11 @@ class IncrementalClassifier(SubsetClassifier):
         self._admitted = np.concatenate([earlier, rows.positions[predicted != rows.labels]])
         return learned, predicted
 
+    def _read_further(self, *given: Any) -> tuple[Concept, Instances]:
+        if self._uses_hvdm() or self._hvdm:
+            raise InputError("HVDM is learned from all the rows at once, so only `fit` takes it.")
+        return self._read_training(*given)
+
     def _once_stored(self, concept: Concept) -> Ints:
         return getattr(self, "_admitted", concept.stored.positions)
 
@@ -60,7 +65,7 @@ class IncrementalClassifier(SubsetClassifier):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn more rows, in their order. New classes and categories may come at any time."""
-        concept, rows = self._read_training(X, y, getattr(self, "concept_", None), classes)
+        concept, rows = self._read_further(X, y, getattr(self, "concept_", None), classes)
         self.concept_ = self._learn(concept, replace(rows, values=rows.values.copy()))
         return self
 
@@ -73,7 +78,7 @@ class IncrementalClassifier(SubsetClassifier):
         concept, seed = None, self._seed()
         order = self._order(rows, seed)
         for X, y in read(order):
-            concept, batch = self._read_training(X, y, concept)
+            concept, batch = self._read_further(X, y, concept)
             batch = Instances.new(batch.values.copy(), batch.labels, order[batch.positions])
             concept = self._learn(replace(concept, seed=seed), batch)
         if concept is None or concept.rows_seen != rows:
@@ -87,6 +92,6 @@ class IncrementalClassifier(SubsetClassifier):
 
         The result holds objects: the first row of all has nothing to go by, and gets None.
         """
-        concept, rows = self._read_training(X, y, getattr(self, "concept_", None))
+        concept, rows = self._read_further(X, y, getattr(self, "concept_", None))
         self.concept_, predicted = self._train(concept, rows)
         return np.array([*self.classes_.tolist(), None], dtype=object)[predicted]

@@ -60,6 +60,10 @@ class _Condensing(Budgeted, Resamples, ConceptLearner, Distance, Shuffling):
         """Each attribute's share of the squared distance between training rows."""
         return self.concept_.metric.weight
 
+    @property
+    def n_voters_(self) -> int:
+        return VOTERS if self.concept_.state else 1
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, shuffle: bool | None = None
     ) -> Self:

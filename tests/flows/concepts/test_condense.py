@@ -227,3 +227,16 @@ def test_uneven_classes_go_by_auc_and_guessing_is_never_called_better(condense, 
     assert "Better than" not in result["verdict"]
     assert "boosting on all rows" in result["verdict"]
     assert "% of yes. Rank by probability" in result["verdict"]
+
+
+@pytest.mark.slow
+def test_a_numeric_target_is_condensed_and_goes_by_r2(ibl, condense, tmp_path):
+    area, noise = np.random.default_rng(0).random((2, 300))
+    write(
+        tmp_path / "flats.csv", ["area", "noise", "rent"], zip(area, noise, 9 * area, strict=True)
+    )
+    result = condense("flats.csv", "--target", "rent", "--trials", 2, "--out", "few.csv")
+    assert (result["learner"], result["measure"]) == ("condenser-regressor", "r2")
+    assert result["r2"] > 0.95
+    assert "R² 0.9" in ibl("predict", "flats-condensed", "flats.csv").stderr.replace("1.0", "0.9")
+    assert "the mean" in ibl("condense", "flats", "--trials", 2).stdout

@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 
 import iblearn
-from ibl_core import IB1, KNNClassifier, KNNRegressor
+from ibl_core import IB1, Condenser, KNNClassifier, KNNRegressor
 
 SIZES = pl.DataFrame({"size": np.arange(30.0)})
 
@@ -59,3 +61,15 @@ def test_with_very_many_classes_only_the_predicted_one_has_a_column(tmp_path):
     rows = pl.DataFrame({"size": np.arange(303) // 3})
     file = iblearn.save(IB1().fit(rows, rows["size"].cast(pl.String)), tmp_path / "m.parquet")
     assert iblearn.predict(file, rows).columns == ["size", "prediction", "probability"]
+
+
+def test_the_voters_shares_and_scores_add_up_to_the_prediction(saved):
+    model, file = saved([0] * 15 + [1] * 15, Condenser(keep=5))
+    found = iblearn.predict(file, SIZES, explain=True)
+    shares, scores = (found.select(f"^nearest_.*_{end}$").to_numpy() for end in ("share", "score"))
+    assert shares.shape == (30, 5)
+    assert np.allclose(shares.sum(axis=1), 1)
+    likeliest = model.predict_proba(SIZES).max(axis=1)
+    assert np.allclose(1 / (1 + np.exp(-(shares * scores).sum(axis=1))), likeliest)
+    values = [json.loads(text) for text in found["nearest_2_values"]]
+    assert values == SIZES[found["nearest_2_row_id"]].to_dicts()
