@@ -150,4 +150,8 @@ def _settings(row: Row) -> list[str]:
 
 @cache
 def _defaults(learner: str) -> Any:
-    return {} if learner not in LEARNERS else json.loads(params_json(learner, {}))
+    return (
+        {}
+        if learner not in LEARNERS
+        else from_stored(learner, json.loads(params_json(learner, {})))
+    )
