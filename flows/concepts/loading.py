@@ -45,7 +45,7 @@ def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:
         )
     fitted = trials.refit(workspace, trial_id)
     return SavedConcept.trained_on(
-        datasets.find(workspace, recorded["dataset"], trial.dataset_version),
+        fitted.train.source,
         fitted.learner,
         fitted.train.row_ids,
         trial_id=trial_id,

@@ -1,7 +1,7 @@
 """From an experiment's data set tables to stored data sets that trials can run on."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,14 @@ import pyarrow as pa
 
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import TARGET
-from ibl_core.evaluation.splits import GivenTest, Protocol, RandomSplits, StratifiedFolds
+from ibl_core.evaluation.splits import (
+    GivenTest,
+    Protocol,
+    RandomSplits,
+    Split,
+    SplitKeys,
+    StratifiedFolds,
+)
 from ibl_core.registry import task_of
 
 from ...warehouse.datasets import Dataset
@@ -22,6 +29,7 @@ from ...warehouse.workspace import Workspace
 from .. import ingest
 from ..references import DataSpec
 from .downloads import fetch
+from .grouping import Grouped, grouped, pointer_to_time, shared_with_test
 from .spec import DatasetSpec, Experiment, LearnerSpec, ProtocolSpec, Published
 from .studies import Study, study_of
 from .targets import suited
@@ -42,6 +50,8 @@ class PreparedDataset:
     learners: list[str]
     study: Study
     published: Mapping[str, Published]
+    notes: tuple[str, ...] = ()
+    """What the user is to know of the splits."""
 
     @cached_property
     def protocol_json(self) -> str:
@@ -60,7 +70,10 @@ def prepare(
         name, version = train.dataset.name, train.dataset.version
         if taken.get(name, version) != version:
             raise InputError(f"Two data sets are called {name!r}. Give each its own name.")
-        return replace(prepared, dataset=train.commit(), test=test.commit() if test else None)
+        group = prepared.protocol.keys.group
+        dataset = train.commit().without_groups(group)
+        tested = test.commit().without_groups(group) if test else None
+        return replace(prepared, dataset=dataset, test=tested)
 
 
 def ingest_for(
@@ -93,28 +106,52 @@ def _stage_checked(
     train, test = _stage(stack, spec, workspace), None
     labelled = _trainable(train.dataset)
     learners = suited(experiment.learners or (), labelled)
-    protocol: Protocol = GivenTest()
+    splits = (spec.protocol or ProtocolSpec()).over(experiment.protocol)
+    if spec.generate and splits.group is None:  # Its rows are drawn independently.
+        splits = splits.model_copy(update={"group": False})
+    grouping = grouped(labelled, splits)
+    protocol: Protocol = GivenTest(keys=grouping.keys)
     if spec.test:
         name = f"{train.dataset.name}_test"
         test = ingest.stage(stack, workspace, spec.test, name, train.dataset.reading)
         asked = [one for one in experiment.learners or () if one.name in learners]
         tasks = {task_of(one.name, next(one.grid()), train.dataset.task) for one in asked}
-        _require_same_labels(labelled, test.dataset, tasks or {train.dataset.task})
+        test_rows = _with_same_labels(labelled, test.dataset, tasks or {train.dataset.task})
+        notes = tuple(shared_with_test(grouping, test_rows))
     else:
-        protocol = _protocol(spec.protocol or experiment.protocol, len(labelled))
+        protocol = _protocol(splits, grouping, experiment.trials)
+        notes = (*grouping.notes, *(() if splits.time else pointer_to_time(train.dataset)))
+    sweeps = spec.sweep or experiment.sweep
+    # Of independent rows the first fold is the largest, so no split trains on fewer than it does.
+    varies = grouping.keys != SplitKeys() and any(sweep.train_size for sweep in sweeps)
+    count = protocol.trials(experiment.trials) if varies or splits.time else 1
     try:
-        # The first fold is the largest, so no split trains on fewer rows than this one.
-        split = protocol.split(labelled.strata, seed=0, repetition=0)
+        drawn = checked_splits(grouping.rows, protocol, experiment.seed, count)
+        fewest = min(len(split.train) for split in drawn)
         rows = protocol.rows_used(len(labelled)) + (test.dataset.rows if test else 0)
-        study = study_of(spec.sweep or experiment.sweep, len(split.train), rows)
+        study = study_of(sweeps, fewest, rows)
     except InputError as error:
         raise InputError(f"{train.dataset.name}: {error}") from error
     tested = test.dataset if test else None
     return (
         train,
         test,
-        PreparedDataset(train.dataset, tested, protocol, learners, study, spec.published),
+        PreparedDataset(train.dataset, tested, protocol, learners, study, spec.published, notes),
     )
+
+
+def checked_splits(
+    rows: LabelledRows, protocol: Protocol, seed: int, count: int
+) -> Iterator[Split]:
+    """The first splits of rows that are under the protocol's keys. Each has something to test."""
+    for repetition in range(count):
+        split = rows.split(protocol, seed, repetition)
+        if split.test is not None and not len(split.test):
+            raise InputError(
+                f"Period {repetition + 1} has no {protocol.keys.group[0]} that is new. Give `time` "
+                "alone, to test on later rows, or `group` alone, to test on unseen groups."
+            )
+        yield split
 
 
 def _stage(stack: ExitStack, spec: DatasetSpec, workspace: Workspace) -> Staged:
@@ -157,7 +194,10 @@ def _trainable(dataset: Dataset) -> LabelledRows:
     return labelled
 
 
-def _require_same_labels(train: LabelledRows, test: Dataset, tasks: Collection[str | None]) -> None:
+def _with_same_labels(
+    train: LabelledRows, test: Dataset, tasks: Collection[str | None]
+) -> LabelledRows:
+    """The test rows, if their labels are of the kind that training has."""
     file = ", ".join(test.sources)
     if test.target is None or test.rows == test.unlabelled:
         raise InputError(f"The test file {file} has no labels to score against.")
@@ -165,7 +205,7 @@ def _require_same_labels(train: LabelledRows, test: Dataset, tasks: Collection[s
     if "regression" in tasks and not tested.has_numbers:
         raise InputError(f"The target in the test file {file} is not all numbers.")
     if "classification" not in tasks:
-        return
+        return tested
     known = train.classes.to_pylist()
     unknown = Counter(tested.labels.to_pylist())
     rows = unknown.total()
@@ -177,13 +217,17 @@ def _require_same_labels(train: LabelledRows, test: Dataset, tasks: Collection[s
             f"of {train.dataset}: it has {_some(list(unknown))}, where training has "
             f"{_some(known)}. Correct the file, or map one to the other with `labels`."
         )
+    return tested
 
 
 def _some(labels: list[str]) -> str:
     return ", ".join(map(repr, labels[:4])) + ", …" * (len(labels) > 4)
 
 
-def _protocol(spec: ProtocolSpec, rows: int) -> Protocol:
+def _protocol(spec: ProtocolSpec, grouping: Grouped, trials: int | None) -> Protocol:
+    if spec.time:
+        return grouping.forward_chaining(spec.folds, trials)
     if spec.folds:
-        return StratifiedFolds(spec.folds)
-    return RandomSplits.sized(rows, spec.train, spec.test)
+        return StratifiedFolds(spec.folds, keys=grouping.keys)
+    sized = RandomSplits.sized(len(grouping.rows), spec.train, spec.test)
+    return replace(sized, keys=grouping.keys)

@@ -72,7 +72,7 @@ def _trials(
     """In the order that reuses most: a split, its alteration, and a learner as its rows grow."""
     suited = [setting for setting in asked if setting[0] in prepared.learners]
     suited = suited or [(name, params_json(name, {})) for name in prepared.learners]
-    repetitions = range(experiment.trials or prepared.protocol.usual_trials)
+    repetitions = range(prepared.protocol.trials(experiment.trials))
     for repetition, (alteration, sizes) in product(repetitions, prepared.study.items()):
         altered = asdict(alteration)
         for (learner, params), size in product(suited, sizes):

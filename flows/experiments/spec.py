@@ -53,8 +53,25 @@ Levels = OneOrMore[Annotated[Any, AfterValidator(_level)]]
 Size = Annotated[Any, AfterValidator(_count_or_share)]
 
 
-class ProtocolSpec(Strict):
-    """Random splits of `train` and `test` rows, or stratified cross-validation in `folds`."""
+def _column(column: Any) -> str:
+    if type(column) in (str, int):
+        return str(column)
+    raise ValueError("give the name or position of one column")
+
+
+def _column_or_false(column: Any) -> str | Literal[False]:
+    return False if column is False else _column(column)
+
+
+class Grouping(Strict):
+    """The columns of groups and times. `group=False` is no group, and None the default rules."""
+
+    group: Annotated[Any, AfterValidator(_column_or_false)] | None = None
+    time: Annotated[Any, AfterValidator(_column)] | None = None
+
+
+class ProtocolSpec(Grouping):
+    """Random splits of `train` and `test` rows, or cross-validation in `folds`."""
 
     train: Size | None = None
     test: Size | None = None
@@ -64,7 +81,21 @@ class ProtocolSpec(Strict):
     def _one_kind(self) -> Self:
         if self.folds and (self.train or self.test):
             raise ValueError("give either folds, or train and test")
+        if self.time is not None and (self.train or self.test):
+            raise ValueError("splits in time order take folds, and not train or test")
         return self
+
+    @property
+    def has_sizes(self) -> bool:
+        return bool(self.train or self.test or self.folds)
+
+    def over(self, general: "ProtocolSpec") -> "ProtocolSpec":
+        """A data set's protocol, with the experiment's sizes, group and time where it has none."""
+        own = self.model_dump(exclude_none=True)
+        replaced = {"train", "test"} if self.has_sizes or self.time is not None else set()
+        replaced |= {"folds"} if self.has_sizes else set()
+        kept = general.model_dump(exclude_none=True, exclude=replaced)
+        return validated(ProtocolSpec, kept | own)
 
 
 class Sweep(Strict):
@@ -135,7 +166,7 @@ class ConceptSpec(_OneSource):
     as_new: bool = False
 
 
-class CondenseSpec(_OneSource):
+class CondenseSpec(_OneSource, Grouping):
     """A concept to choose afresh from all the rows. `trials` held-out splits evaluate it."""
 
     name: str | None = None
@@ -171,7 +202,7 @@ class DatasetSpec(DataSpec):
         sources = ("path", "ingested", "generate", "sklearn", "download")
         if sum(getattr(self, source) is not None for source in (*sources, "table")) != 1:
             raise ValueError(f"give exactly one of {', '.join(sources)}")
-        if self.test and self.protocol:
+        if self.test and self.protocol and self.protocol.has_sizes:
             raise ValueError("a test file leaves no splits to choose")
         return self
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ibl_core import registry
 from ibl_core.errors import InputError
-from ibl_core.evaluation.splits import Protocol
+from ibl_core.evaluation.splits import Protocol, SplitKeys
 from ibl_core.evaluation.streams import Stream
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
@@ -87,6 +87,8 @@ class Fitted:
     seconds: float
     n_labelled: int | None
     """The rows that both sides were drawn from. None with a test file."""
+    n_groups: int | None
+    """The groups among those, or in the test file. None where rows are independent."""
     tuned: dict[str, Any] | None
 
 
@@ -166,8 +168,10 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
     else:
         learner.fit(train.attributes, train.y)
     seconds = time.perf_counter() - started
-    pool = None if trial.test_version else len(load_labelled(workspace, trial.dataset_version))
-    return Fitted(learner, train, test, seconds, pool, tuned)
+    if trial.test_version:
+        return Fitted(learner, train, test, seconds, None, test.n_groups, tuned)
+    pool = _under(workspace, trial.dataset_version, Protocol.from_json(trial.protocol).keys)
+    return Fitted(learner, train, test, seconds, len(pool), pool.n_groups, tuned)
 
 
 def _fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
@@ -194,6 +198,8 @@ def _measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
         "n_train": len(train),
         "n_test": len(test),
         "n_labelled": fitted.n_labelled,
+        "n_groups": fitted.n_groups,
+        "n_test_groups": test.n_groups,
         "fit_seconds": fitted.seconds,
     }
 
@@ -247,6 +253,11 @@ def _rows(workspace: Workspace, trial: Trial) -> tuple[LabelledRows, LabelledRow
 load_labelled = lru_cache(maxsize=2)(LabelledRows.load)
 
 
+@lru_cache(maxsize=2)
+def _under(workspace: Workspace, version: str, keys: SplitKeys) -> LabelledRows:
+    return load_labelled(workspace, version).under(keys)
+
+
 @lru_cache(maxsize=1)
 def _split(
     workspace: Workspace,
@@ -257,11 +268,14 @@ def _split(
     repetition: int,
     alteration: Alteration,
 ) -> tuple[LabelledRows, LabelledRows]:
-    labelled = load_labelled(workspace, version)
-    split = Protocol.from_json(protocol).split(labelled.strata, seed, repetition)
+    splits = Protocol.from_json(protocol)
+    labelled = _under(workspace, version, splits.keys)
+    split = labelled.split(splits, seed, repetition)
     if split.test is None:
         assert test_version is not None
-        sides = labelled, load_labelled(workspace, test_version)
+        columns = load_labelled(workspace, test_version).source.reading.names
+        group = tuple(column for column in splits.keys.group if column in columns)
+        sides = labelled, _under(workspace, test_version, SplitKeys(group, splits.keys.copies))
     else:
         sides = labelled.take(split.train), labelled.take(split.test)
     return sides if alteration == Alteration() else alteration.apply(*sides, seed, repetition)

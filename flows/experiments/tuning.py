@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ibl_core.evaluation.measures import is_uneven
-from ibl_core.evaluation.splits import StratifiedFolds
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
+from .inner_splits import inner_splits
 from .scoring import scores_of
 
 KEY = "tune"
@@ -29,8 +29,7 @@ def best(
     counts = np.array(list(train.class_counts.values()))
     usual = "rmse" if train.is_numeric else "auc" if is_uneven(counts) else "accuracy"
     measure = tune.get("measure", usual)
-    folds = (StratifiedFolds(FOLDS).split(train.strata, seed, fold) for fold in range(FOLDS))
-    splits = [(train.take(inner), train.take(held)) for inner, held in folds if held is not None]
+    splits = inner_splits(train, FOLDS, seed)
 
     def merit(values: dict[str, Any]) -> float:
         found = [

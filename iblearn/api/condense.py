@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -51,11 +51,12 @@ class CondenseResult(Displayed):
 
     def news(self) -> Iterator[str]:
         yield from self.details.dataset.notes
+        yield from self.details.evaluation.notes
         yield condensed.headline(self.details)
         yield from (f"  {sentence}" for sentence in self.verdict)
 
     def blocks(self) -> Iterator[Block]:
-        yield from dataset.in_short(self.details.dataset)
+        yield from dataset.in_short(self.details.dataset, self.details.evaluation.notes)
         yield from condensed.blocks(self.details)
 
 
@@ -74,6 +75,8 @@ def condense(
     evaluate_with: str | None = None,
     trials: int | None = None,
     seed: int = 0,
+    group: str | int | Literal[False] | None = None,
+    time: str | int | None = None,
     workspace: str | Path | None = None,
     progress: Callback | None = None,
     **reading: Any,
@@ -81,10 +84,13 @@ def condense(
     """Pick a few of the rows, measure what that costs on held-out rows, and save the concept.
 
     `keep` is a share, as 0.05 or "5%", or a number of rows. `max_loss` asks instead for the fewest
-    rows within so many points. `reading` is `target` and the other reading options.
+    rows within so many points. `group` and `time` name the columns that the evaluation's splits
+    keep to, and `group=False` splits row by row. `reading` is `target` and the other reading
+    options.
     """
     asked = given(keep=keep, max_loss=max_loss, learner=learner, name=name, out=out)
     asked |= given(evaluate_with=evaluate_with, trials=trials) | reading_options(reading)
+    asked |= given(group=group, time=time)
     seed = validated(_Seeded, {"seed": seed}).seed
     with job(workspace, progress) as place:
         spec = validated(CondenseSpec, data_keys(place, data) | asked)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -53,8 +53,9 @@ class RunResult(Displayed):
 
     def blocks(self) -> Iterator[Block]:
         for data in self.outcome.data:
-            for read in filter(None, (data.dataset, data.test)):
-                yield from dataset.in_short(read)
+            if data.test:
+                yield from dataset.in_short(data.dataset)
+            yield from dataset.in_short(data.test or data.dataset, data.notes)
         yield from map(Note, [*self.news(), ""])
         yield from summary.blocks(self.outcome.summary.to_pylist(), self.outcome.published)
 
@@ -73,6 +74,8 @@ def run(
     trials: int | None = None,
     seed: int | None = None,
     folds: int | None = None,
+    group: str | int | Literal[False] | None = None,
+    time: str | int | None = None,
     test: Data = None,
     curve: bool = False,
     direct: bool | None = None,
@@ -83,15 +86,16 @@ def run(
 ) -> RunResult:
     """Run an experiment file, a bundled experiment, or learners on data, and record the trials.
 
-    A learner is a name, or `{"name": …, "params": {…}}`. `folds`, `test`, `curve` and `reading`,
-    which is `target` and the other reading options, are for data. With `direct=False` or a Dask
-    `scheduler`, the run is a Prefect flow.
+    A learner is a name, or `{"name": …, "params": {…}}`. `folds`, `group`, `time`, `test`,
+    `curve` and `reading`, which is `target` and the other reading options, are for data.
+    `group=False` splits row by row. With `direct=False` or a Dask `scheduler`, the run is a
+    Prefect flow.
     """
     if direct and scheduler:
         raise InputError("`scheduler` needs Prefect, so it does not go with `direct`.")
     with job(workspace, progress) as place:
         about_data = reading_options(reading) | given(
-            protocol=None if folds is None else {"folds": folds},
+            protocol=given(folds=folds, group=group, time=time) or None,
             sweep={"train_size": _CURVE_SHARES} if curve else None,
         )
         if test is not None:

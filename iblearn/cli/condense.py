@@ -10,7 +10,7 @@ import click
 
 import iblearn
 from ibl_core.registry import able_to
-from iblearn.cli.options import call, pass_workspace
+from iblearn.cli.options import call, pass_workspace, split_options
 from iblearn.cli.printing import note, show
 from iblearn.cli.reading_options import reading_options
 from iblearn.flows.options import parse_keep
@@ -70,6 +70,7 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
 )
 @click.option("--seed", type=click.IntRange(0, 2**63 - 1), default=0, metavar="S")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@split_options
 @reading_options
 @pass_workspace
 def condense(data: str, as_json: bool, **options: Any) -> None:
@@ -89,7 +90,7 @@ def condense(data: str, as_json: bool, **options: Any) -> None:
         raise click.UsageError("Give --keep or --max-loss, not both.")
     result = call(iblearn.condense, data, **options)
     if as_json:
-        show(dataset.in_short(result.details.dataset))
+        show(dataset.in_short(result.details.dataset, result.details.evaluation.notes))
         click.echo(json.dumps(condensed.as_json(result.details), indent=2, default=str))
         return
     show(result.blocks())

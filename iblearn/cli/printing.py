@@ -33,7 +33,7 @@ def with_flags(message: str) -> str:
         if option is None:
             return found[0]
         if value == "False":
-            return option.secondary_opts[0]
+            return [*option.secondary_opts, f"--no-{option.name}"][0]
         return option.opts[0] + ("" if value == "True" else f" {value}")
 
     return re.sub(r"`(\w+)(?:=([^`]+))?`", flag, message)

@@ -6,7 +6,7 @@ import click
 
 import iblearn
 from ibl_core.registry import LEARNERS
-from iblearn.cli.options import call, pass_workspace
+from iblearn.cli.options import call, pass_workspace, split_options
 from iblearn.cli.printing import READS_TOML, note, show
 from iblearn.cli.reading_options import reading_options
 from iblearn.warehouse.workspace import Workspace
@@ -40,6 +40,7 @@ def _learners(ctx: click.Context, option: click.Parameter, names: tuple[str, ...
 @click.option("--curve", is_flag=True, help="Train on growing shares of DATA's training rows.")
 @click.option("--direct", is_flag=True, help="Run the same steps without Prefect.")
 @scheduler_option
+@split_options
 @reading_options
 @pass_workspace
 def run(what: str, **options: Any) -> None:

@@ -27,11 +27,14 @@ def blocks(result: Condensed) -> Iterator[Block]:
     """The verdict comes last, where the eye comes to rest."""
     evaluation, spec = result.evaluation, result.spec
     kept, rows = len(result.rows), result.saved.concept.rows_seen
+    trained = f"{evaluation.train_rows:,} rows and tested on the rest"
+    if spec.time:
+        trained = f"up to {evaluation.train_rows:,} rows and tested on the next period"
     yield Note()
     yield Text(
         f"Kept {kept:,} of {rows:,} rows ({kept / rows:.1%}). To measure the cost, the whole "
-        f"selection was repeated on {evaluation.splits} splits of {evaluation.train_rows:,} rows "
-        "and tested on the rest. In brackets: 95% intervals that allow for the splits' overlap.",
+        f"selection was repeated on {evaluation.splits} splits of {trained}. "
+        "In brackets: 95% intervals that allow for the splits' overlap.",
         indent="",
     )
     yield from (Text(), _table("", _lines(result)), *_classes(result), Text())

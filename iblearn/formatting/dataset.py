@@ -1,6 +1,6 @@
 """How a data set was read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from iblearn.formatting.blocks import Block, Note, Table, Text
 from iblearn.warehouse.datasets import Dataset
@@ -37,14 +37,14 @@ def in_full(dataset: Dataset) -> Iterator[Block]:
         yield Text(line)
 
 
-def in_short(dataset: Dataset) -> Iterator[Block]:
+def in_short(dataset: Dataset, more_notes: Sequence[str] = ()) -> Iterator[Block]:
     """Just the decisions that could surprise."""
     yield Note(_headline(dataset))
     ignored = [f"{a.name} ({a.reason})" for a in dataset.attributes if a.kind == "ignored"]
     if ignored:
         more = ", …" * (len(ignored) > _MOST_ROWS)
         yield Note(f"  Ignored: {', '.join(ignored[:_MOST_ROWS])}{more}.")
-    for line in dataset.notes:
+    for line in (*dataset.notes, *more_notes):
         yield Note(f"  {line}")
 
 

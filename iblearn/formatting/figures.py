@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ibl_core.evaluation.splits import Protocol, RandomSplits, StratifiedFolds
+from ibl_core.evaluation.splits import ForwardChaining, Protocol, RandomSplits, StratifiedFolds
 from ibl_core.registry import from_stored
 
 NOTHING = "–"
@@ -79,11 +79,19 @@ def labels(variants: Iterable[Variant]) -> dict[Variant, str]:
 
 
 def splits(protocol: str) -> str:
-    match Protocol.from_json(protocol):
+    read = Protocol.from_json(protocol)
+    ties = [*read.keys.group, *["copies"] * read.keys.copies]
+    return _sizes(read) + f", grouped by {' and '.join(ties)}" * bool(ties)
+
+
+def _sizes(protocol: Protocol) -> str:
+    match protocol:
         case RandomSplits(train, test):
             return f"{train:,} train, {test:,} test"
         case StratifiedFolds(folds):
             return f"{folds:,} folds"
+        case ForwardChaining(folds):
+            return f"{counted(folds, 'period')} by {protocol.keys.time}"
         case _:
             return "test file"
 

@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from ibl_core.errors import InputError
+from ibl_core.evaluation.splits import Codes, Protocol, Split, SplitKeys
 
 from ..reading.decisions import ROW_ID
 from ..workspace import Workspace
-from . import store
+from . import row_keys, store
 from .reordering import rows_in_order
 from .store import Dataset
 
@@ -38,6 +39,9 @@ class LabelledRows:
     classes: pa.Array
     class_counts: Mapping[str, int]
     """The whole data set's rows of each class. It is empty for measurements."""
+    groups: Codes | None = None
+    """Each row's group, where rows are not independent. `under` sets it, and `times`."""
+    times: Codes | None = None
 
     @classmethod
     def load(cls, workspace: Workspace, version: str) -> "LabelledRows":
@@ -110,6 +114,29 @@ class LabelledRows:
         """What folds must balance. Measurements have no classes to balance."""
         return np.zeros_like(self.codes) if self.source.task == "regression" else self.codes
 
+    @property
+    def n_groups(self) -> int | None:
+        return None if self.groups is None else len(np.unique(self.groups))
+
+    def under(self, keys: SplitKeys) -> "LabelledRows":
+        """With their groups and times. The columns that name groups are no longer attributes."""
+        if keys == SplitKeys():
+            return self
+        source, ids = self.source.without_groups(keys.group), self.row_ids
+        ties = [row_keys.first_with_value(source, column, ids) for column in keys.group]
+        ties += [row_keys.first_copy(source, ids)] if keys.copies else []
+        return replace(
+            self,
+            source=source,
+            held=None if self.held is None else self.held.select(source.used),
+            groups=row_keys.groups_of(ties) if ties else None,
+            times=row_keys.times_of(source, keys.time, ids) if keys.time else None,
+        )
+
+    def split(self, protocol: Protocol, seed: int, repetition: int) -> Split:
+        """For rows that are `under` the protocol's keys."""
+        return protocol.split(self.strata, seed, repetition, self.groups, self.times)
+
     def as_numbers(self) -> "LabelledRows":
         """With labels for a regressor."""
         return replace(self, classes=self.classes.cast(pa.float64()))
@@ -127,9 +154,13 @@ class LabelledRows:
         return _attributes(self.source, pa.concat_tables(X for X, _ in self.batches()))
 
     def take(self, positions: NDArray[np.intp]) -> "LabelledRows":
-        held = None if self.held is None else self.held.take(positions)
         return replace(
-            self, held=held, row_ids=self.row_ids[positions], codes=self.codes[positions]
+            self,
+            held=None if self.held is None else self.held.take(positions),
+            row_ids=self.row_ids[positions],
+            codes=self.codes[positions],
+            groups=None if self.groups is None else self.groups[positions],
+            times=None if self.times is None else self.times[positions],
         )
 
     def batches(self, order: NDArray[np.intp] | None = None) -> Iterator[tuple[pa.Table, pa.Array]]:

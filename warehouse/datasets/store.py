@@ -3,8 +3,8 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -97,6 +97,20 @@ class Dataset:
     def used(self) -> list[str]:
         """The names of the attributes that count towards distance."""
         return [attribute.name for attribute in self.attributes if attribute.kind != "ignored"]
+
+    def without_groups(self, names: Collection[str]) -> "Dataset":
+        """The same stored rows, in which these columns name groups and are not learned from."""
+        dropped, reason = set(names) & set(self.used), "the group"
+        ignored = {"kind": "ignored", "reason": reason, "categories": ()}
+        columns = tuple(
+            c.model_copy(update=ignored) if c.name in dropped else c for c in self.reading.columns
+        )
+        attributes = tuple(
+            replace(a, kind="ignored", reason=reason) if a.name in dropped else a
+            for a in self.attributes
+        )
+        reading = self.reading.model_copy(update={"columns": columns})
+        return replace(self, attributes=attributes, reading=reading)
 
     def require_target(self) -> str:
         """The target's name, or an error that lists the candidates."""

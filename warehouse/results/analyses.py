@@ -17,6 +17,8 @@ ADDED = {
     "kappa": "double",
     "positive": "string",
     "tuned": "string",
+    "n_groups": "int64",
+    "n_test_groups": "int64",
 }
 """The columns that the first files of trials lack, with types that DuckDB and Arrow both know.
 
@@ -71,7 +73,8 @@ with means as (
         avg(n_retained) as n_retained, avg(n_stored) as n_stored,
         avg(fit_seconds) as fit_seconds, avg(predict_seconds) as predict_seconds,
         {_OVERLAP} as overlap,
-        {_Z**2} / least(sum(n_test), max(coalesce(n_labelled, n_test))) as pull
+        {_Z**2} / least(sum(coalesce(n_test_groups, n_test)),
+            max(coalesce(n_groups, n_labelled, n_test))) as pull
     from {{trials}} group by {_setting}
 ), reaches as (
     select *, {_T_QUANTILE} * accuracy_se * sqrt(1 + trials * coalesce(overlap, 0)) as reach,

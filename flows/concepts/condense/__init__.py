@@ -16,6 +16,7 @@ from ....warehouse.results import recording
 from ....warehouse.workspace import Workspace
 from ...experiments.batches import ShareOut
 from ...experiments.datasets import ingest_for
+from ...experiments.grouping import grouped
 from ...experiments.spec import CondenseSpec
 from ...experiments.trials import load_labelled
 from ...outputs import require_writable
@@ -55,10 +56,11 @@ def condense(
     dataset, name = ingest_for(workspace, spec, [spec.learner] if spec.learner else _USUAL)
     if spec.out:  # A file may prove to be a data set of another name.
         require_writable(spec.out, workspace, [dataset.name])
-    labelled = load_labelled(workspace, dataset.version)
+    grouping = grouped(load_labelled(workspace, dataset.version), spec)
+    labelled, dataset = grouping.rows, grouping.rows.source
     about = f"condense {dataset.name}", spec.model_dump_json(exclude_defaults=True)
     with nullcontext(run) if run else recording.record_run(workspace, *about) as run:
-        evaluation = evaluate(run, labelled, name, spec, seed, share_out)
+        evaluation = evaluate(run, grouping, name, spec, seed, share_out)
         fitted = counter("selection from all rows", 1)
         learner = registry.build(name, choose(name, spec, seed, len(labelled), labelled), seed)
         learner.fit(labelled.attributes, labelled.y)

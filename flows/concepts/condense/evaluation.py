@@ -11,11 +11,11 @@ from ibl_core.errors import InputError
 from ibl_core.evaluation.intervals import Estimate, corrected, corrected_share
 from ibl_core.evaluation.splits import Protocol, StratifiedFolds
 
-from ....warehouse.datasets.labelled_rows import LabelledRows
 from ....warehouse.results import recording, views
 from ...experiments import trials
 from ...experiments.batches import ShareOut, record
-from ...experiments.datasets import PreparedDataset
+from ...experiments.datasets import PreparedDataset, checked_splits
+from ...experiments.grouping import Grouped, pointer_to_time
 from ...experiments.plan import trial_of
 from ...experiments.scoring import scores_of
 from ...experiments.spec import CondenseSpec
@@ -60,29 +60,38 @@ class Evaluation:
     tested_rows: int
     lines: dict[str, Line]
     model: dict[str, Line]
+    notes: tuple[str, ...] = ()
+    """What the user is to know of the splits."""
 
 
-def protocol_for(rows: int, splits: int | None) -> tuple[Protocol, int]:
+def protocol_for(grouping: Grouped, splits: int | None) -> tuple[Protocol, int]:
     """Stratified folds, and how many to run. Of a large table's many folds, a few are enough."""
+    rows, keys = len(grouping.rows), grouping.keys
     if rows < _FEWEST_ROWS:
         raise InputError(f"{rows} labelled rows are too few to condense and to test the result.")
-    if rows <= _SMALL_TABLE:
-        folds = min(10, rows)
-        return StratifiedFolds(folds), splits or folds
-    folds = max(5, rows // _MOST_TEST_ROWS)
-    return StratifiedFolds(folds), splits or (5 if folds == 5 else 3)
+    if keys.time:
+        chain = grouping.forward_chaining(None, splits)
+        if chain.folds < 2:
+            raise InputError(f"{keys.time!r} needs three distinct times, to test on two periods.")
+        return chain, chain.folds
+    if (units := grouping.rows.n_groups or rows) < 2:
+        raise InputError("The labelled rows are all one group, which cannot be split.")
+    folds = min(10 if rows <= _SMALL_TABLE else max(5, rows // _MOST_TEST_ROWS), units)
+    usual = folds if rows <= _SMALL_TABLE or folds <= 5 else 3
+    return StratifiedFolds(folds, keys=keys), splits or usual
 
 
 def evaluate(
     run: recording.Run,
-    labelled: LabelledRows,
+    grouping: Grouped,
     learner: str,
     spec: CondenseSpec,
     seed: int,
     share_out: ShareOut,
 ) -> Evaluation:
     """Record the trials that are not yet recorded, and sum up all of them."""
-    splits = _Splits(run, labelled, spec.trials, seed, share_out)
+    labelled = grouping.rows
+    splits = _Splits(run, grouping, spec.trials, seed, share_out)
     chosen = [choose(learner, spec, seed, len(labelled), train) for train, _ in splits.sides]
     rivals = {"boosting": "boosting", "full": nearest_neighbours(labelled), "majority": "majority"}
     found = splits.recorded(
@@ -102,30 +111,36 @@ def evaluate(
     if measure not in lines["condensed"].scores and "accuracy" in lines["condensed"].scores:
         measure = "accuracy"  # A class is too rare to be in two splits.
     train_rows = len(splits.sides[-1][0])
-    return Evaluation(measure, len(chosen), train_rows, splits.tested, lines, splits.lines(model))
+    notes = (*grouping.notes, *(() if spec.time else pointer_to_time(labelled.source)))
+    return Evaluation(
+        measure, len(chosen), train_rows, splits.tested, lines, splits.lines(model), notes
+    )
 
 
 class _Splits:
     def __init__(
         self,
         run: recording.Run,
-        labelled: LabelledRows,
+        grouping: Grouped,
         count: int | None,
         seed: int,
         share_out: ShareOut,
     ) -> None:
         self._run, self._seed, self._share_out = run, seed, share_out
-        protocol, count = protocol_for(len(labelled), count)
+        labelled = grouping.rows
+        protocol, count = protocol_for(grouping, count)
         self._data = PreparedDataset(
             labelled.source, None, protocol, [], {Alteration(): [None]}, {}
         )
-        splits = (protocol.split(labelled.strata, seed, repetition) for repetition in range(count))
+        splits = checked_splits(labelled, protocol, seed, count)
         self.sides = [
             (labelled.take(train), labelled.take(test))
             for train, test in splits
             if test is not None
         ]
         self.tested = len(np.unique(np.concatenate([test.row_ids for _, test in self.sides])))
+        groups = [test.groups for _, test in self.sides if test.groups is not None]
+        self._independent = len(np.unique(np.concatenate(groups))) if groups else self.tested
 
     def recorded(self, settings: dict[str, list[Setting]]) -> dict[str, list[Row]]:
         """For each key, the trials of its setting on each split."""
@@ -166,7 +181,7 @@ class _Splits:
                 if measure == "r2":
                     scores[measure] = corrected(values, ratio)
                 else:
-                    scores[measure] = corrected_share(values, ratio, self.tested)
+                    scores[measure] = corrected_share(values, ratio, self._independent)
                     gaps[measure] = Estimate(*np.clip(gaps[measure], -1, 1).tolist())
         rows, hits = Counter[str](), Counter[str]()
         for tested in (tested for row in own for tested in row.get("classes") or ()):

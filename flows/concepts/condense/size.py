@@ -8,9 +8,9 @@ import numpy as np
 
 from ibl_core import registry
 from ibl_core.evaluation.measures import is_uneven
-from ibl_core.evaluation.splits import StratifiedFolds
 
 from ....warehouse.datasets.labelled_rows import LabelledRows
+from ...experiments.inner_splits import inner_splits
 from ...experiments.scoring import scores_of
 from ...experiments.spec import CondenseSpec
 
@@ -94,5 +94,4 @@ def _fewest_within(loss: float, selector: str, seed: int, train: LabelledRows) -
 def _inner_splits(train: LabelledRows, seed: int) -> list[tuple[LabelledRows, LabelledRows]]:
     folds = max(3, len(train) // _MOST_VALIDATION_ROWS)
     count = min(folds, math.ceil(_VALIDATION_ROWS * folds / len(train)))
-    splits = (StratifiedFolds(folds).split(train.strata, seed, fold) for fold in range(count))
-    return [(train.take(inner), train.take(held)) for inner, held in splits if held is not None]
+    return inner_splits(train, folds, seed, count)

@@ -3,7 +3,14 @@ import pytest
 
 from ibl_core.errors import InputError
 from ibl_core.evaluation.scores import ClassScores
-from ibl_core.evaluation.splits import GivenTest, Protocol, RandomSplits, StratifiedFolds
+from ibl_core.evaluation.splits import (
+    ForwardChaining,
+    GivenTest,
+    Protocol,
+    RandomSplits,
+    SplitKeys,
+    StratifiedFolds,
+)
 from ibl_core.evaluation.streams import Stream
 
 
@@ -73,3 +80,43 @@ def test_scores_count_only_the_classes_that_were_tested():
     assert (scores.classes.tolist(), scores.rows.tolist()) == ([0, 3], [3, 1])
     assert scores.accuracy == 0.5
     assert scores.balanced_accuracy == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("protocol", [RandomSplits(140, 60), StratifiedFolds(4)])
+def test_no_group_is_on_both_sides_and_a_dominant_one_trains(protocol, seed):
+    rng = np.random.default_rng(seed)
+    groups, classes = rng.integers(1, 30, 200), rng.integers(3, size=200)
+    groups[: 120 * (seed % 2)] = 0
+    splits = [protocol.split(classes, seed, repetition, groups) for repetition in range(4)]
+    for train, test in splits:
+        assert sorted([*train, *test]) == list(range(200))
+        assert len(test)
+        assert not set(groups[test]) & {0, *groups[train]}
+    assert len({tuple(test) for _, test in splits}) == 4
+
+
+def test_the_groups_of_a_rare_class_are_spread_over_the_folds():
+    groups, classes = np.arange(200) // 4, np.zeros(200, dtype=int)
+    classes[1:20:4] = 1
+    tests = [StratifiedFolds(5).split(classes, 0, fold, groups).test for fold in range(5)]
+    assert [classes[test].sum() for test in tests] == [1] * 5
+    assert sorted(np.concatenate(tests)) == list(range(200))
+
+
+def test_forward_chaining_keeps_ties_together_and_tests_only_new_groups():
+    times, classes = np.array([3, 1, -1, 2, 2, 3, 1]), np.zeros(7, dtype=int)
+
+    def sides(folds, fold, groups=None):
+        split = ForwardChaining(folds).split(classes, 0, fold, groups, times)
+        return [side.tolist() for side in split]
+
+    assert sides(2, 0) == [[1, 6], [3, 4]]
+    assert sides(2, 1) == sides(1, 0) == [[1, 3, 4, 6], [0, 5]]
+    assert sides(2, 1, np.array([0, 0, 1, 2, 2, 1, 3]))[1] == [5]
+
+
+def test_keys_are_in_the_json_only_when_set():
+    assert StratifiedFolds(5).to_json() == '{"kind": "kfold", "folds": 5}'
+    keyed = ForwardChaining(3, keys=SplitKeys(("a", "b"), True, "day"))
+    assert Protocol.from_json(keyed.to_json()) == keyed
