@@ -17,7 +17,8 @@ from ibl_core.arrays import Flags, Ints
 from ibl_core.errors import InputError
 
 from .. import datasets
-from ..datasets import Dataset
+from ..datasets import Dataset, as_columns
+from ..reading.decisions import Column
 from ..workspace import Workspace
 from . import overlap
 from .description import History, Source
@@ -30,15 +31,16 @@ _UNNUMBERED = -1
 class Rows:
     """A data set's rows, in the columns that a concept uses. The target is the last of those."""
 
-    def __init__(self, dataset: Dataset, columns: list[str]) -> None:
-        self.dataset, self.columns = dataset, columns
+    def __init__(self, dataset: Dataset, columns: list[Column]) -> None:
+        self.dataset, self._used = dataset, columns
+        self.columns = [column.name for column in columns]
 
     @cached_property
     def hashes(self) -> Hashes:
         """They differ between versions of polars, and so are never stored."""
         hashes, done = np.empty(self.dataset.rows, np.uint64), 0
-        for batch in self._batches(self.columns):
-            hashes[done : done + len(batch)] = _comparable(batch).hash_rows().to_numpy()
+        for batch in as_columns.batches(self.dataset, self._used):
+            hashes[done : done + len(batch)] = batch.hash_rows().to_numpy()
             done += len(batch)
         return hashes
 
@@ -76,7 +78,7 @@ class Recognised:
 class Memory:
     """A concept's history, which grows by each data set that it is shown."""
 
-    def __init__(self, workspace: Workspace, history: History, columns: list[str]) -> None:
+    def __init__(self, workspace: Workspace, history: History, columns: list[Column]) -> None:
         self.history, self._columns = history, columns
         stored = (datasets.stored(workspace, s.dataset_version) for s in history.sources)
         self._rows = {dataset.version: Rows(dataset, columns) for dataset in stored if dataset}
@@ -114,6 +116,17 @@ class Memory:
             )
         before = self._rows[outgrown.dataset_version].dataset if outgrown else None
         return Recognised(dataset, ids, is_new, before, notes)
+
+    def everything(self) -> list[Recognised] | None:
+        """Each row that has been learned, once. None if the workspace lacks some."""
+        is_due = np.ones(self.history.next_id, bool)
+        is_due[self.history.held_out] = False
+        parts = []
+        for source, rows in self._known():
+            ids = ids_of(source)
+            parts.append(Recognised(rows.dataset, ids, is_due[ids], None, []))
+            is_due[ids] = False
+        return None if is_due.any() else parts
 
     def _known(self) -> list[tuple[Source, Rows]]:
         sources = self.history.sources

@@ -34,7 +34,7 @@ from ...experiments import trials
 from ...experiments.spec import ConceptSpec
 from ...ingest import source_paths
 from ...progress import counter
-from . import inputs
+from . import inputs, varying
 from .new_rows import NewRows
 from .origin import Origin
 
@@ -90,11 +90,24 @@ def _attempt(
     scratch = stack.enter_context(workspace.staging())
     reading = inputs.recalled(workspace, base.reading, history) if base and base.reading else None
     reader = inputs.Reader(workspace, spec, stack, scratch, reading)
-    staged, parts, history = _recognise(reader, given_inputs, history)
+    staged, parts, memory = _recognise(reader, given_inputs, history)
     assert reader.reading is not None
-    notes, columns = reader.notes, inputs.learned_columns(reader.reading)
+    history, retained_before = memory.history, base.retained_ids if base else None
+    if parts and (everything := memory.everything()):
+        offered, every = ([part.dataset for part in some] for some in (parts, everything))
+        if idle := varying.started_to_vary(reader.reading, every[0], offered):
+            reader.reading = varying.read_again(reader.reading, idle, every, scratch)
+            if used := [c.name for c in idle if reader.reading.column(c.name).kind != "ignored"]:
+                reader.notes[:] = [n for n in reader.notes if not n.startswith("Ignored: ")]
+                reader.notes.append(
+                    f"Now used, since they have started to vary: {listing(used)}."
+                    + " The concept was rebuilt from all its rows." * bool(base)
+                )
+                base, parts, learner = None, everything, _learner(spec, before, afresh=True)
+    notes, used_columns = reader.notes, inputs.learned_columns(reader.reading)
 
-    new = NewRows(parts, columns)
+    new = NewRows(parts, used_columns)
+    columns = [column.name for column in used_columns]
     count, is_sorted = new.survey()
     if unlabelled := sum(int(part.is_new.sum()) for part in parts) - count:
         notes.append(f"{unlabelled:,} new row(s) have no label, and are left out.")
@@ -107,7 +120,6 @@ def _attempt(
         notes.append("The new rows come class by class, so they were shuffled.")
     seed = base.concept.seed if base else learner.random_state
     batches = new.shuffled(count, seed, scratch) if shuffled else new.in_order()
-    retained_before = base.retained_ids if base else None
     classes_before = set(base.concept.classes) if base else None
     row_ids, tested, hits = _learn(learner, base.row_ids if base else None, batches, count, columns)
     if classes_before and (classes := sorted(set(learner.classes_) - classes_before)):
@@ -139,7 +151,7 @@ def _attempt(
 
 def _recognise(
     reader: inputs.Reader, given_inputs: list[inputs.Input], history: History
-) -> tuple[list[Staged], list[Recognised], History]:
+) -> tuple[list[Staged], list[Recognised], Memory]:
     """The data sets that have new rows, which rows those are, and the history after them."""
     kept, parts = [], []
     first = None if reader.reading else reader.first(given_inputs[0])
@@ -158,7 +170,7 @@ def _recognise(
         if part.is_new.any():
             kept.append(staged)
             parts.append(part)
-    return kept, parts, memory.history
+    return kept, parts, memory
 
 
 def _learn(

@@ -118,7 +118,7 @@ class Reader:
     def _are_alike(self, one: Dataset, other: Dataset) -> bool:
         assert self.reading is not None
         columns = learned_columns(self.reading)
-        return set(columns) <= set(one.reading.names) and np.array_equal(
+        return {c.name for c in columns} <= set(one.reading.names) and np.array_equal(
             Rows(one, columns).hashes, Rows(other, columns).hashes
         )
 
@@ -143,11 +143,11 @@ def recalled(workspace: Workspace, reading: Reading, history: History) -> Readin
     return reading
 
 
-def learned_columns(reading: Reading) -> list[str]:
+def learned_columns(reading: Reading) -> list[Column]:
     """The attributes that count, and then the target."""
     assert reading.target is not None
-    used = (c.name for c in reading.columns if c.kind != "ignored" and c.name != reading.target)
-    return [*used, reading.target]
+    used = (c for c in reading.columns if c.kind != "ignored" and c.name != reading.target)
+    return [*used, reading.column(reading.target)]
 
 
 def reading_notes(dataset: Dataset, is_first: bool) -> list[str]:

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from ibl_core.learners.base import shuffled_order
 
 from ....warehouse.concepts.history import Recognised
-from ....warehouse.datasets import reordering
-from ....warehouse.reading.decisions import ROW_ID
+from ....warehouse.datasets import as_columns, reordering
+from ....warehouse.reading.decisions import ROW_ID, Column
 
 _ROWS_TO_SEEM_SORTED = 10
 
@@ -22,11 +22,7 @@ class NewRows:
     """Batches have `columns`, the last of which is the target, and the concept's IDs."""
 
     parts: list[Recognised]
-    columns: list[str]
-
-    @property
-    def batch_rows(self) -> int:
-        return reordering.batch_rows(0, len(self.columns))
+    columns: list[Column]
 
     def survey(self) -> tuple[int, bool]:
         """The number of labelled rows, and whether they come class by class."""
@@ -50,27 +46,12 @@ class NewRows:
         size = reordering.batch_rows(rows, len(self.columns))
         return reordering.reordered(batches, rows, shuffled_order(rows, seed), size, scratch)
 
-    def _batches(self, columns: list[str]) -> Iterator[pa.Table]:
+    def _batches(self, columns: list[Column]) -> Iterator[pa.Table]:
+        names = [*(column.name for column in columns), ROW_ID]
         for part in self.parts:
-            with pq.ParquetFile(part.dataset.parquet, pre_buffer=False) as file:
-                start = 0
-                for group in range(file.num_row_groups):
-                    end = start + file.metadata.row_group(group).num_rows
-                    if part.is_new[start:end].any():
-                        for batch in file.iter_batches(self.batch_rows, [group]):
-                            if len(rows := _new_of(batch, part, columns)):
-                                yield rows
-                    start = end
-
-
-def _new_of(batch: pa.RecordBatch, part: Recognised, columns: list[str]) -> pa.Table:
-    row_ids = batch[ROW_ID].to_numpy()
-    table = pa.table({name: _widest(batch[name]) for name in columns} | {ROW_ID: part.ids[row_ids]})
-    return table.filter(pc.and_(part.is_new[row_ids], batch[columns[-1]].is_valid()))
-
-
-def _widest(column: pa.Array) -> pa.Array:
-    """So that the batches of all files have one schema."""
-    if pa.types.is_integer(column.type):
-        return column.cast(pa.float64(), safe=False)
-    return column.cast(pa.timestamp("us")) if pa.types.is_date(column.type) else column
+            ids = part.ids[part.is_new]
+            for batch in as_columns.batches(part.dataset, columns, np.flatnonzero(part.is_new)):
+                own, ids = ids[: len(batch)], ids[len(batch) :]
+                rows = batch.with_columns(id=own).drop_nulls(batch.columns[-1])
+                if len(rows):
+                    yield rows.to_arrow().rename_columns(names)

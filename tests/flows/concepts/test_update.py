@@ -185,6 +185,27 @@ def test_a_changed_schema_is_refused(ibl, start, learned):
     assert learned() == [200, 30, 20]
 
 
+@pytest.mark.parametrize("together", [False, True])
+def test_columns_are_used_once_they_vary_as_in_one_file_of_all_rows(ibl, together):
+    header = "fee;note;count;site;same;" + HEADER.replace(",", ";")
+    early = ["0,5 €;;0;north;7;" + row.replace(",", ";").replace(".", ",") for row in ROWS[:80]]
+    late = [
+        f"{n % 9},25 €;{'ab'[n % 2]};{n % 4};south;7;" + row.replace(",", ";").replace(".", ",")
+        for n, row in enumerate(ROWS[80:120])
+    ]
+    days = [
+        write(f"{n}.csv", rows, header) for n, rows in enumerate([early[:40], early[40:], late])
+    ]
+    for files in [days] if together else [[day] for day in days]:
+        said = ibl("update", "daily", *files, "--learner", "ib2").stderr
+    assert "started to vary: fee, note, count, site." in said
+    ibl("update", "whole", write("all.csv", early + late, header), "--learner", "ib2")
+    daily, whole = (iblearn.load(name).concept_ for name in ("daily", "whole"))
+    assert daily.schema.names == whole.schema.names
+    np.testing.assert_array_equal(daily.stored.values, whole.stored.values)
+    assert "up to date" in ibl("update", "daily", "all.csv").stdout
+
+
 def test_a_half_written_line_waits(ibl, learned, query):
     whole = (HEADER + "".join(ROWS[:102])).encode()
     first_cut = len(HEADER + "".join(ROWS[:100])) + 1
