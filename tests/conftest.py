@@ -164,12 +164,12 @@ def wheel_bin(uv, tmp_path_factory):
 
 @pytest.fixture
 def pets(tmp_path):
-    """pets.csv: 120 rows of mixed types with gaps. Rows 5 and 50 have no label."""
+    """pets.csv: 120 rows of mixed types with gaps and no copies. Rows 5 and 50 have no label."""
     rng = np.random.default_rng(0)
     lines = ["weight,coat,kind"]
     for row in range(120):
         kind = ("cat", "dog", "pony")[row % 3]
-        weight = "?" if row % 17 == 0 else f"{rng.normal(10 * (row % 3), 4):.2f}"
+        weight = "?" if row % 17 == 0 else f"{rng.normal(10 * (row % 3), 4):.4f}"
         lines.append(f"{weight},{rng.choice(['long', 'short'])},{'' if row in (5, 50) else kind}")
     path = tmp_path / "pets.csv"
     path.write_text("\n".join(lines) + "\n")

@@ -127,9 +127,11 @@ def _stage_checked(
     count = protocol.trials(experiment.trials) if varies or splits.time else 1
     try:
         drawn = checked_splits(grouping.rows, protocol, experiment.seed, count)
-        fewest = min(len(split.train) for split in drawn)
+        usual = fewest = min(len(split.train) for split in drawn)
+        if varies and not splits.time:
+            usual = len(protocol.split(labelled.strata, seed=0, repetition=0).train)
         rows = protocol.rows_used(len(labelled)) + (test.dataset.rows if test else 0)
-        study = study_of(sweeps, fewest, rows)
+        study = study_of(sweeps, usual, rows, fewest)
     except InputError as error:
         raise InputError(f"{train.dataset.name}: {error}") from error
     tested = test.dataset if test else None

@@ -19,11 +19,11 @@ from ibl_core.evaluation.splits import (
 
 from ...warehouse.datasets import Dataset, row_keys
 from ...warehouse.datasets.labelled_rows import LabelledRows
-from ...warehouse.reading.names import position_of
+from ...warehouse.datasets.row_keys import MANY_VALUES
+from ...warehouse.reading.decisions import ROW_ID
+from ...warehouse.reading.names import SOURCE_ROW_ID, position_of
 from .spec import Grouping
 
-MANY_VALUES = 20
-"""With fewer, an identifier is a category, and a number is a rating or a code."""
 _USUAL_PERIODS = 5
 _PEOPLE = "customer|cust|client|user|patient|subject|participant|person|employee|student|e-?mail"
 _THINGS = "account|member|household|order|invoice|policy|contract|loan|case|device|serial|session"
@@ -114,7 +114,8 @@ def shared_with_test(train: Grouped, test: LabelledRows) -> Iterator[str]:
             )
     if set(used) <= set(test.source.reading.names):
         new, seen = (row_keys.hashes_of(side.source, used, side.row_ids) for side in (test, rows))
-        if (shared := int(np.isin(new, seen).sum())) and _has_measurements(rows.source, rows):
+        measured = row_keys.holds_measurement(rows.source, rows.row_ids)
+        if shared := int(np.isin(new, seen[measured]).sum()):
             yield (
                 f"{shared:,} of the {len(test):,} test rows are copies of training rows, so the "
                 "figures may be too good."
@@ -123,6 +124,8 @@ def shared_with_test(train: Grouped, test: LabelledRows) -> Iterator[str]:
 
 def _column(dataset: Dataset, wanted: str, option: str) -> str:
     names = dataset.reading.names
+    if (option, wanted) == ("time", ROW_ID) and SOURCE_ROW_ID not in names:
+        return ROW_ID  # The order of the file.
     name = names[position_of(wanted, names, dataset.name)]
     if name == dataset.target:
         raise InputError(f"{name!r} is the target, so it cannot be `{option}`.")
@@ -158,24 +161,10 @@ def _can_split(groups: Codes) -> bool:
 
 def _copies_matter(dataset: Dataset, labelled: LabelledRows, ties: list[Codes]) -> bool:
     """Whether there are copies that the `ties` leave apart, and that can be kept together."""
-    if all(attribute.kind != "numeric" for attribute in dataset.attributes):
-        return False
     copies = row_keys.first_copy(dataset, labelled.row_ids)
     groups = row_keys.groups_of(ties) if ties else np.arange(len(labelled))
-    return (
-        bool((groups[copies] != groups).any())
-        and _has_measurements(dataset, labelled)
-        and _can_split(row_keys.groups_of([*ties, copies]))
-    )
-
-
-def _has_measurements(dataset: Dataset, labelled: LabelledRows) -> bool:
-    """Rows of categories and ratings alone repeat by nature."""
-    return any(
-        row_keys.values_of(dataset, a.name, labelled.row_ids).drop_nulls().n_unique() >= MANY_VALUES
-        for a in dataset.attributes
-        if a.kind == "numeric"
-    )
+    are_apart = bool((groups[copies] != groups).any())
+    return are_apart and _can_split(row_keys.groups_of([*ties, copies]))
 
 
 def _about_groups(rows: LabelledRows, keys: SplitKeys, is_asked: bool) -> Iterator[str]:

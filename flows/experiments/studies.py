@@ -46,14 +46,17 @@ Study = dict[Alteration, list[int | None]]
 """The training sizes to try under each alteration, ascending. None is the whole training side."""
 
 
-def study_of(sweeps: Sequence[Sweep], train_rows: int, rows: int) -> Study:
-    """The sweeps' conditions, each once, for splits of `rows` of which `train_rows` train."""
+def study_of(sweeps: Sequence[Sweep], train_rows: int, rows: int, fewest: int) -> Study:
+    """The sweeps' conditions, each once, for splits of `rows` of which `train_rows` train.
+
+    Where splits vary in size, no training size exceeds the `fewest` that any of them trains on.
+    """
     found: dict[Alteration, set[int | None]] = {}
     for sweep in sweeps:
         if max(sweep.irrelevant) * rows > MAX_GENERATED_CELLS:
             most = MAX_GENERATED_CELLS // rows
             raise InputError(f"At most {most:,} irrelevant attributes can join {rows:,} rows.")
-        sizes = [_count(size, train_rows) for size in sweep.train_size or ()]
+        sizes = [min(_count(size, train_rows), fewest) for size in sweep.train_size or ()]
         for alteration in _alterations(sweep):
             found.setdefault(alteration, set()).update(sizes or [None])
     return {key: sorted(sizes, key=lambda size: size or 0) for key, sizes in found.items()}

@@ -17,6 +17,8 @@ from .reordering import batch_rows
 from .store import Dataset
 
 Ids = NDArray[np.int64]
+MANY_VALUES = 20
+"""With fewer, an identifier is a category, and a number is a rating or a code."""
 # As 2024-03, 2024Q1 and 2024-W07. Of one length, these sort as text.
 _YEAR_FIRST = r"^\d{4}[-/. _]?[QWMHqwmh]?\d{1,2}$"
 
@@ -34,8 +36,22 @@ def first_with_value(dataset: Dataset, column: str, ids: Ids) -> Codes:
 
 
 def first_copy(dataset: Dataset, ids: Ids) -> Codes:
-    """The tie of equal attributes, whatever the labels."""
-    return _first_equal(hashes_of(dataset, dataset.used, ids))
+    """The tie of equal attributes, whatever the labels, among rows that hold a measurement."""
+    own, measured = np.arange(len(ids)), holds_measurement(dataset, ids)
+    if not measured.any():
+        return own
+    return np.where(measured, _first_equal(hashes_of(dataset, dataset.used, ids)), own)
+
+
+def holds_measurement(dataset: Dataset, ids: Ids) -> NDArray[np.bool_]:
+    """For each row. Those of categories, ratings and gaps alone repeat by nature."""
+    found = np.zeros(len(ids), dtype=bool)
+    for attribute in dataset.attributes:
+        if attribute.kind == "numeric" and not found.all():
+            values = values_of(dataset, attribute.name, ids)
+            if values.drop_nulls().n_unique() >= MANY_VALUES:
+                found |= values.is_not_null().to_numpy()
+    return found
 
 
 def hashes_of(dataset: Dataset, columns: Sequence[str], ids: Ids) -> NDArray[np.uint64]:

@@ -72,6 +72,10 @@ def test_copies_are_groups_only_among_measurements(decide, monkeypatch):
     assert held.rows.groups.tolist() == CUSTOMER.tolist()
     assert decide(copies, group=False).keys == SplitKeys()
     assert decide(copies.with_columns((pl.col("a", "b", "c") * 9).round())).keys == SplitKeys()
+    gaps = table(a_kind=ROW % 2).with_columns(
+        pl.when(pl.Series(ROW > 40)).then(pl.col("a", "b", "c"))
+    )
+    assert decide(gaps).keys == SplitKeys()
     monkeypatch.setattr(labelled_rows, "MOST_CELLS_HELD", 0)
     on_disk = decide(table(noise=0, order_id=ROW * 2 // 5)).rows
     assert on_disk.groups.tolist() == CUSTOMER.tolist()
@@ -140,6 +144,7 @@ def test_inner_splits_keep_to_groups_and_time(decide):
     assert len(sides) == 3
     assert all(not set(CUSTOMER[a.row_ids]) & set(CUSTOMER[b.row_ids]) for a, b in sides)
 
+    assert (np.diff(decide(frame, time="row_id").rows.times) > 0).all()
     timed = decide(frame, time="month").rows
     sides = inner_splits(timed, 3, seed=0, count=2)
     months = [(MONTH[a.row_ids].max(), set(MONTH[b.row_ids])) for a, b in sides]

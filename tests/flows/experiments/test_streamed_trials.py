@@ -25,6 +25,7 @@ def test_streamed_and_held_trials_are_equal(learner, tmp_path, monkeypatch):
 
     def outcome():
         trials.load_labelled.cache_clear()
+        trials._under.cache_clear()
         trials._split.cache_clear()
         fitted, row = trials.run(workspace, trial)
         return fitted.train.held is None, row["retained_ids"].tolist(), row["classes"]
