@@ -47,6 +47,7 @@ def test_an_unusual_first_row_is_still_a_row(read, top, row):
     [
         ("a,b,c", "{j},{k},{j}"),
         ("450,550", "{x},{y}"),
+        ("17,4,93", "{x},{y},{x}"),
         ("violet,huge,a", "{k},{j},{k}"),
         ("x,a", "{x},{k}"),
         ("1,2,4,5,7,8,9,11", "3,1,4,1,5,9,2,6"),

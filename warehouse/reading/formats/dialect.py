@@ -12,7 +12,7 @@ from ..values import looks_like_value
 
 NAMES = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
 _COMMENT = re.compile(r"\s*(#|%|//|;;;?\s|```)")
-_SPACED_NUMBERS = re.compile(r"(^|\s)[-+.,\de]*\d\.?\t* \s*[-+.]*\d[-+.,\de]*(\s|$)")
+_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+\.?([eE][-+]?\d+)?\s*")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.LINE_BYTES))
 
@@ -134,39 +134,37 @@ class Dialect:
 
 
 def sniff(sample: str, given: str | None, multiline: bool | None) -> Dialect:
-    """The delimiter that gives most lines the same number of fields, and the first of equals.
+    """The delimiter that gives most lines the same number of fields.
 
+    Of equals, the one that leaves the most text in numbers, and then the first.
     Neither `csv.Sniffer` nor CleverCSV knows columns that are aligned with spaces.
     """
     lines = sample.count("\n")
-    shares = {}
+    fits = {}
     for mark in given or [mark for mark in NAMES if mark in sample or mark == " "]:
         edge = rf"[{re.escape(mark)}\n]"
         singles = re.findall(f"{edge} ?'[^'\\n]*'(?={edge})", sample)
         dialect = Dialect(
             mark, "'" if '"' not in sample and len(singles) * 2 > lines else '"', multiline
         )
-        shares[dialect] = _even_share(sample, dialect)
-    best = max(shares, key=shares.__getitem__)
-    return best if given or shares[best] else Dialect(multiline=multiline)
+        fits[dialect] = _fit(sample, dialect)
+    best = max(fits, key=fits.__getitem__)
+    return best if given or fits[best][0] else Dialect(multiline=multiline)
 
 
-def _even_share(sample: str, dialect: Dialect) -> float:
-    """The share of lines that have the commonest number of fields, counted from the header."""
+def _fit(sample: str, dialect: Dialect) -> tuple[float, int]:
+    """The share of lines that split evenly, with uneven ones as half, and the text in numbers."""
     (text,) = dialect.unescaped([sample.encode()])
     rows = [row for row in dialect.rows(text.decode(), 0) if row.text.strip()]
     rows = content if len(content := [row for row in rows if not row.commented]) > 1 else rows
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if widths.total() <= 0.3 * len(rows) or (widths.total() == 1 and len(rows[-1].cells) < 2):
-        return 0
-    # A quote at the edge of a field shows that it was split in the wrong place.
+        return 0, 0
+    # A lone quote at the end of a field shows that it was split in the wrong place.
     torn = sum(any(c.strip()[-1:] == '"' and c.count('"') == 1 for c in r.cells) for r in rows)
     share = (max(widths.values()) + widths.total() - torn / 2) / (2 * len(rows))
-    if dialect.delimiter != " ":
-        return share
-    # Most text has spaces. Unless they are even, or between numbers, they must do clearly better.
-    if sum(bool(_SPACED_NUMBERS.search(re.sub('".*"', "q", r.text))) for r in rows) * 2 >= len(
-        rows
-    ):
-        return share * 1.001
-    return share if len(widths) == 1 or " " not in sample else 0.7 * share * (share > 0.5)
+    digits = sum(len(c.strip()) for row in rows[-20:] for c in row.cells if _NUMBER.fullmatch(c))
+    if dialect.delimiter == " " and " " in sample and (len(widths) > 1 or not digits):
+        # Most text has spaces, so they must do clearly better. Under one word they are prose.
+        share *= 0.7 * (share > 0.5 and bool(digits or len(rows[0].cells) > 1))
+    return share, digits

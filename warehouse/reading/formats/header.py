@@ -69,8 +69,9 @@ class Body:
         return pro > contra if max(pro, contra) >= max(1, 2 * min(pro, contra)) else None
 
     def _is_numbered(self, cells: Cells, others: list[Cells]) -> bool | None:
-        """Numbers in order that are unlike the rows below: names if they count, else in doubt."""
-        if not _are_in_order(numbers := _numbers(cells)) or len(others) < 2:
+        """Different numbers that are unlike the rows below: names if they count, else in doubt."""
+        is_ordered = _are_in_order(numbers := _numbers(cells))
+        if len(others) < 2 or not (is_ordered or 2 < len(numbers) == len({*numbers.values()})):
             return False
         below, unlike = list(map(_numbers, others)), 0
         for at, number in numbers.items():
@@ -79,7 +80,7 @@ class Body:
                 unlike += is_far or (cells[at].isdecimal() and all("." in r[at] for r in others))
         counts = {b - a for a, b in pairwise(numbers.values())} == {1}
         is_alone = len(numbers) >= (4 if counts else 8) and not any(map(_are_in_order, below))
-        if not is_alone and unlike * 2 <= len(numbers):
+        if not (is_alone and is_ordered) and unlike * 2 <= len(numbers):
             return False
         if counts and (len(numbers) > 2 or len(cells) > len(numbers)):
             return True
