@@ -84,6 +84,8 @@ class Dialect:
 
     def are_rows(self, text: str) -> bool:
         """Whether, without their quotes, several lines would each be a row like the first."""
+        if self.delimiter != " " and len({n.count(self.delimiter) for n in text.split("\n")}) > 1:
+            return False
         shapes = (
             [(looks_like_value(cell.strip()), cell[:1] == " ") for cell in self.split(line)]
             for line in text.replace(self.quote, "").split("\n")

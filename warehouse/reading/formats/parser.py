@@ -6,7 +6,7 @@ line, which is slower, and names each line that it cannot use.
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 import polars as pl
 import pyarrow as pa
@@ -22,6 +22,8 @@ from .dialect import Dialect, Row
 from .layout import Layout
 from .raw import RawBatch, positions
 from .text import UNDECODED
+
+_ROWS_AT_ONCE = 5_000  # As Python's objects, rows take many times the memory of their text.
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Parser:
             if batch := self._regular(block, line):
                 lines, unfinished = batch.cells.height, b""
             else:
-                rows = list(self.dialect.rows(block.decode(), line, widths, final=not following))
-                batch, lines = self._irregular(rows), rows[-1].end + 1 - line if rows else 0
+                rows = self.dialect.rows(block.decode(), line, widths, final=not following)
+                batch, lines = self._irregular(rows)
                 unfinished = block.split(b"\n", lines)[-1]
             if len(block) > limits.FIELD_BYTES:
                 self._require_field_size(batch)
@@ -56,8 +58,11 @@ class Parser:
     def _regular(self, block: bytes, line: int) -> RawBatch | None:
         delimiter, width = self.dialect.delimiter, len(self.layout.names)
         is_marked = not block.isascii() and UNDECODED.encode() in block
-        if delimiter == " " or self.dialect.quote != '"' or is_marked:
+        if self.dialect.quote != '"' or is_marked or (delimiter == " " and b'"' in block):
             return None
+        if delimiter == " ":
+            text = pl.Series([block.decode()]).str.replace_all(r"[ \t]{2,}|\t", " ")
+            block = text.item().replace(" \n", "\n").replace("\n ", "\n").lstrip(" ").encode()
         stop = f"\\n\\x{ord(delimiter):02x}"
         fields = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{stop}]*)[{stop}])*\z'
         if b'"' in block and not pl.Series([block.decode()]).str.contains(fields).item():
@@ -85,22 +90,28 @@ class Parser:
         lines = pl.int_range(line, line + table.num_rows, eager=True)
         return RawBatch(self.file, pl.DataFrame(table.select(names[:width])), lines)
 
-    def _irregular(self, rows: list[Row]) -> RawBatch:
-        kept, rejected = [], []
-        for row in rows:
-            if not (fault := self._fault(row)):
-                kept.append(row)
-            elif row.text.strip(BLANKS + self.dialect.delimiter) and not self.dialect.is_comment(
-                row.text, strict=self.every_line
-            ):
-                rejected.append(Rejected(self.file, row.line, fault, row.text))
-        names = positions(len(self.layout.names))
-        columns = dict(zip(names, zip(*(row.cells for row in kept), strict=False), strict=False))
-        cells = pl.DataFrame(columns, dict.fromkeys(names, pl.String)).select(
-            pl.all().replace("", None)
-        )
-        lines = pl.Series([row.line for row in kept], dtype=pl.Int64)
-        return RawBatch(self.file, cells, lines, rejected, len(rows) - len(kept) - len(rejected))
+    def _irregular(self, rows: Iterator[Row]) -> tuple[RawBatch, int]:
+        """The batch, and the number of lines that it accounts for."""
+        schema = dict.fromkeys(positions(len(self.layout.names)), pl.String)
+        parts, numbers, rejected, skipped, lines = [pl.DataFrame(schema=schema)], [], [], 0, 0
+        while some := list(islice(rows, _ROWS_AT_ONCE)):
+            kept = []
+            for row in some:
+                is_blank = not row.text.strip(BLANKS + self.dialect.delimiter)
+                if not (fault := self._fault(row)):
+                    kept.append(row.cells)
+                    numbers.append(row.line)
+                elif is_blank or self.dialect.is_comment(row.text, strict=self.every_line):
+                    skipped += 1
+                else:
+                    rejected.append(Rejected(self.file, row.line, fault, row.text))
+            columns = zip(schema, zip(*kept, strict=False), strict=False)
+            parts.append(pl.DataFrame(dict(columns), schema))
+            lines += some[-1].end + 1 - some[0].line
+        cells = pl.concat(parts, rechunk=True).select(pl.all().replace("", None))
+        return RawBatch(
+            self.file, cells, pl.Series(numbers, dtype=pl.Int64), rejected, skipped
+        ), lines
 
     def _fault(self, row: Row) -> str | None:
         count, width = len(row.cells), len(self.layout.names)
