@@ -78,6 +78,12 @@ LEARNERS = {
             version=2,
         ),
         Entry(
+            "coreset",
+            "selectors.coreset.Coreset",
+            "The rows on which another model trains best.",
+            _BUDGETED,
+        ),
+        Entry(
             "cnn",
             "selectors.cnn.CNN",
             "A subset that classifies all training rows rightly.",
@@ -160,6 +166,13 @@ LEARNERS = {
             "condenser-regressor",
             "selectors.condenser.CondenserRegressor",
             "The least error for a row budget.",
+            _BUDGETED,
+            task="regression",
+        ),
+        Entry(
+            "coreset-regressor",
+            "selectors.coreset.CoresetRegressor",
+            "As coreset, for a numeric target.",
             _BUDGETED,
             task="regression",
         ),

@@ -7,7 +7,7 @@ import pyarrow as pa
 from sklearn.base import is_regressor
 from sklearn.neighbors import KNeighborsClassifier
 
-from ibl_core.arrays import Floats
+from ibl_core.arrays import Floats, Ints
 from ibl_core.concept import Concept, Instances
 from ibl_core.encoding import Encoding
 from ibl_core.errors import InputError
@@ -15,7 +15,6 @@ from ibl_core.learners.base import ConceptLearner, KeepsRows, parameter, with_pa
 from ibl_core.learners.models import (
     ModelClassifier,
     ModelRegressor,
-    fitted,
     probabilities_of,
     seeded,
 )
@@ -89,12 +88,14 @@ class _OnTable:
     """Encodes the labels alone."""
 
     concept_: Concept
-    estimator: Any
+    _fitted: Any
+
+    def own_input(self, given: Any, positions: Ints, matrix: Floats) -> Any:
+        return _frame(given.take(positions))
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
-        y = concept.classes[rows.labels] if is_regressor(self) else rows.labels
         X = _frame(self.__dict__.pop("_table").take(rows.positions))
-        self.model_ = fitted(seeded(self.estimator, concept.seed), X, y)
+        self.model_ = self._fitted(X, concept, rows)
         return concept.having_seen(rows)
 
     def fit(self, X: pa.Table, y: Any, *, shuffle: bool | None = None) -> Self:

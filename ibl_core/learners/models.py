@@ -2,15 +2,18 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone, is_regressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import Pipeline
 from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import has_fit_parameter
 
-from ibl_core.arrays import Floats
+from ibl_core.arrays import Floats, Ints
 from ibl_core.concept import Concept, Instances
 from ibl_core.encoding import Encoding
 from ibl_core.learners.base import (
@@ -27,31 +30,46 @@ _POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
 @with_parameters
-class _Model(ConceptLearner, Shuffling):
+class Model(ConceptLearner, Shuffling):
     """Keeps no rows. A subclass writes `_estimator`."""
 
     def _estimator(self, for_numbers: bool) -> Any:
         raise NotImplementedError
 
+    def fit_weighted(self, X: Any, y: Any, weights: Floats | None) -> Self:
+        """`fit`, with a weight for each row if the estimator takes any."""
+        self._weights = weights
+        try:
+            return self.fit(X, y)
+        finally:
+            del self._weights
+
+    def own_input(self, given: Any, positions: Ints, matrix: Floats) -> Any:
+        """What its estimator takes for these rows of the `given` table, which `matrix` encodes."""
+        return matrix
+
+    def _fitted(self, X: Any, concept: Concept, rows: Instances) -> Any:
+        for_numbers, weights = is_regressor(self), getattr(self, "_weights", None)
+        model = seeded(self._estimator(for_numbers), concept.seed)
+        y = concept.classes[rows.labels] if for_numbers else rows.labels
+        return fitted(model, X, y, None if weights is None else weights[rows.positions])
+
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
-        for_numbers = is_regressor(self)
         self.encoding_ = Encoding(concept.schema.nominal, rows.values)
         self.model_ = None
-        if for_numbers or len(concept.classes) > 1:
-            model = seeded(self._estimator(for_numbers), concept.seed)
-            y = concept.classes[rows.labels] if for_numbers else rows.labels
-            self.model_ = fitted(model, self.encoding_.apply(rows.values), y)
+        if is_regressor(self) or len(concept.classes) > 1:
+            self.model_ = self._fitted(self.encoding_.apply(rows.values), concept, rows)
         return concept.having_seen(rows)
 
 
-class ModelClassifier(_Model, ScoringClassifier):
+class ModelClassifier(Model, ScoringClassifier):
     def _probabilities(self, queries: Floats) -> Floats:
         if self.model_ is None or not len(queries):
             return np.ones((len(queries), len(self.classes_)))
         return probabilities_of(self.model_, self.encoding_.apply(queries), len(self.classes_))
 
 
-class ModelRegressor(_Model, ConceptRegressor):
+class ModelRegressor(Model, ConceptRegressor):
     def predict_encoded(self, queries: Floats) -> Floats:
         assert self.model_ is not None
         if not len(queries):
@@ -66,7 +84,23 @@ def seeded(model: Any, seed: int) -> Any:
     return model.set_params(**dict.fromkeys(unset, seed % 2**31))
 
 
-def fitted(model: Any, X: Any, y: Any, **how: Any) -> Any:
+def weight_keyword(model: Any) -> str | None:
+    """The keyword under which its `fit` takes the rows' weights, if it does."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        # A sampler among the steps would leave the weights with other rows than they belong to.
+        resamples = any(hasattr(step, "fit_resample") for _, step in model.steps)
+        inner = None if resamples else weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    if isinstance(model, TransformedTargetRegressor):
+        return weight_keyword(model.regressor)
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
+
+
+def fitted(model: Any, X: Any, y: Any, weights: Floats | None = None) -> Any:
+    """A model that takes no weights is fitted without them."""
+    keyword = None if weights is None else weight_keyword(model)
+    how = {keyword: weights} if keyword else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         # A small subset has about as many classes as rows, which looks like regression to it.
@@ -91,7 +125,7 @@ def probabilities_of(model: Any, X: Any, classes: int) -> Floats:
 
 
 @with_parameters
-class _Boosting(_Model):
+class _Boosting(Model):
     trees: int = parameter(COUNT, default=100)
     learning_rate: float = parameter(_POSITIVE, default=0.1)
     leaves: int = parameter(Interval(Integral, 2, None, closed="left"), default=31)
@@ -113,7 +147,7 @@ class _Boosting(_Model):
 
 
 @with_parameters
-class _Forest(_Model):
+class _Forest(Model):
     trees: int = parameter(COUNT, default=100)
 
     def _estimator(self, for_numbers: bool) -> Any:
@@ -125,7 +159,7 @@ class _Forest(_Model):
 
 
 @with_parameters
-class _Linear(_Model):
+class _Linear(Model):
     C: float = parameter(_POSITIVE, default=1.0)
 
     def _estimator(self, for_numbers: bool) -> Any:
@@ -135,11 +169,10 @@ class _Linear(_Model):
 
 
 @with_parameters
-class _SVM(_Model):
+class _SVM(Model):
     C: float = parameter(_POSITIVE, default=1.0)
 
     def _estimator(self, for_numbers: bool) -> Any:
-        from sklearn.compose import TransformedTargetRegressor
         from sklearn.preprocessing import StandardScaler
         from sklearn.svm import SVC, SVR
 
@@ -186,3 +219,16 @@ class SVMClassifier(_SVM, ModelClassifier):
 @with_parameters
 class SVMRegressor(_SVM, ModelRegressor):
     """As `SVMClassifier`, for numbers."""
+
+
+MODELS: dict[str, type[Model]] = {
+    "boosting": _Boosting,
+    "forest": _Forest,
+    "logistic": _Linear,
+    "svm": _SVM,
+}
+
+
+def built_in(name: str, for_numbers: bool, **params: Any) -> Any:
+    """The scikit-learn estimator behind one of `MODELS`."""
+    return MODELS[name](**params)._estimator(for_numbers)

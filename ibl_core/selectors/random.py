@@ -18,12 +18,8 @@ class RandomSubset(BudgetedSelector):
 
     def _select(self, concept: Concept, rows: Instances) -> Concept:
         rng = np.random.default_rng(concept.seed)
-        quotas = _quotas(concept.class_counts, self._budget(len(rows), len(concept.classes)))
-        chosen = [
-            rng.choice(members, quota, replace=False)
-            for members, quota in zip(members_by_class(rows.labels), quotas, strict=True)
-        ]
-        return concept.holding(rows.take(np.sort(np.concatenate(chosen))))
+        budget = self._budget(len(rows), len(concept.classes))
+        return concept.holding(rows.take(stratified_sample(rows.labels, budget, rng)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -31,9 +27,18 @@ class RandomSubset(BudgetedSelector):
         return tags
 
 
+def stratified_sample(strata: Ints, size: int, rng: np.random.Generator, fewest: int = 1) -> Ints:
+    """Rows in ascending order. They are more than `size` if each stratum's `fewest` need that."""
+    members = members_by_class(strata)
+    counts = np.array([len(own) for own in members])
+    quotas = np.maximum(_quotas(counts, size), np.minimum(counts, fewest))
+    chosen = [rng.choice(*each, replace=False) for each in zip(members, quotas, strict=True)]
+    return np.sort(np.concatenate(chosen))
+
+
 def _quotas(counts: Ints, budget: int) -> Ints:
     """One row for each class; each further one to the class furthest below its share."""
     owner = np.repeat(np.arange(len(counts)), counts)
     already_has = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
     due = np.where(already_has, (already_has + 0.5) / counts[owner], 0)
-    return np.bincount(owner[np.argsort(due, kind="stable")[:budget]])
+    return np.bincount(owner[np.argsort(due, kind="stable")[:budget]], minlength=len(counts))

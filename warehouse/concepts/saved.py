@@ -80,7 +80,8 @@ class SavedConcept:
     @property
     def params(self) -> dict[str, Any]:
         """The learner's parameters as JSON holds them."""
-        return {key: self._plain(value) for key, value in self.learner.get_params().items()}
+        params = self.learner.get_params(deep=False)
+        return {key: self._plain(value) for key, value in params.items()}
 
     def _plain(self, value: Any) -> Any:
         if isinstance(value, np.random.RandomState):
@@ -91,6 +92,8 @@ class SavedConcept:
             return value
         if isinstance(value, dict):
             return {str(key): self._plain(item) for key, item in value.items()}
+        if hasattr(value, "fit"):  # A coreset's model. A file names no code, and predicts without.
+            return None
         return [self._plain(item) for item in value]
 
 

@@ -42,7 +42,8 @@ def reloaded(learner, path):
 @pytest.mark.parametrize("missing", ["one", "farthest"])
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_a_reloaded_concept_predicts_identically(name, missing, path):
-    learner = registry.build(name, {"missing": missing}, seed=7).fit(*mixed(150))
+    params = {"missing": missing} if "missing" in registry.build(name).get_params() else {}
+    learner = registry.build(name, params, seed=7).fit(*mixed(150))
     again, (queries, _) = reloaded(learner, path), mixed(300, seed=1)
     assert type(again) is type(learner)
     assert again.get_params() == learner.get_params()
