@@ -15,7 +15,7 @@ from ibl_core.errors import InputError
 from iblearn.warehouse.concepts.description import DIGEST_KEY, KEY
 from iblearn.warehouse.concepts.packing import pack_array, unpack_array
 
-SAMPLERS = [n for n, entry in registry.LEARNERS.items() if hasattr(entry.load(), "fit_resample")]
+SAMPLERS = [n for n in registry.able_to("select") if registry.entry(n).task == "classification"]
 INCREMENTAL = [n for n, entry in registry.LEARNERS.items() if hasattr(entry.load(), "partial_fit")]
 
 
