@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from ibl_core import IB1, Condenser, CondenserRegressor, KNNRegressor
@@ -189,6 +190,25 @@ def test_the_number_of_threads_changes_nothing():
 
     assert np.array_equal(fits[0].sample_indices_, fits[1].sample_indices_)
     assert np.array_equal(fits[0].predict_proba(X), fits[1].predict_proba(X))
+
+
+def test_an_interruption_is_not_swallowed_by_the_teachers_network(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
+
+    with threadpool_limits(1), pytest.raises(KeyboardInterrupt):
+        Condenser().fit(*waveform(30))
+
+
+def test_a_class_of_one_row_and_weights_far_apart_are_taken():
+    X, y = waveform(150)
+    y[0] = 3
+    model = Condenser().fit(X, y, sample_weight=np.logspace(-150, 150, 150))
+
+    assert set(y[model.sample_indices_]) == {0, 1, 2, 3}
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 30])

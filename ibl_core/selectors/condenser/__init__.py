@@ -38,6 +38,8 @@ from ibl_core.state import Declared
 from ibl_core.threads import blocks, one_openmp_thread, team
 
 _ANY = float(np.finfo(float).max)
+_LEAST_WEIGHT = 1e-12
+"""Beside the greatest, so that none is 0 in single precision."""
 _QUERIES_AT_ONCE = 1 << 15
 _SPACE = {
     "knots": Declared(("attribute", "knot"), low=-_ANY, high=_ANY),
@@ -128,8 +130,8 @@ def _row_weights(sample_weight: Any, rows: Instances) -> Floats:
         raise InputError(str(error)) from None
     if not weights.any():
         raise InputError("Every sample weight is zero.")
-    relative: Floats = weights[rows.positions] / weights.max()
-    return relative
+    own = weights[rows.positions]
+    return np.where(own > 0, np.maximum(own / own.max(), _LEAST_WEIGHT), 0)
 
 
 @with_parameters

@@ -24,14 +24,20 @@ _MADE_UP_PER_ROW = 8
 _MOST_MADE_UP = 100_000
 _MOST_MADE_UP_CELLS = 10_000_000
 _REAL_SHARE = 0.25
-_LABEL_SHARE = 0.5
-_STRAY_SHARE = 0.1
+"""Of a batch, at the least. The rest is made up."""
+_LABEL_SHARE = 0.3
+"""Of a real row's target. The rest is the teacher's prediction."""
+_STRAY_SHARE = 0.05
+"""Of a made-up row's values: those that come from any row, and not from its two parents."""
+_MOST_ROWS_FOR_STEPS = 50_000
 _STEPS = 15
-_DECAY = (0.1, 0.1, 0.15, 0.01)
+"""Times the square root of the rows."""
+_DECAY = (0.03, 0.03, 0.04, 0.003)
 _MOST_IN_TRAINING = 1200
 """Each step measures its batch against every kept row, so beyond this the rest join afterwards."""
 _MOST_PAIRS = 4_000_000_000
-_RIDGE = 0.1
+"""Of kept rows and examples, in the search that fits their scores. It would grow as a square."""
+_RIDGE = 0.03
 _SOLVER = {"maxiter": 25}
 
 
@@ -67,7 +73,7 @@ def distil(
         examples.slots[np.isin(examples.slots[:, at], rare), at] = 0
 
     first = np.sort(rng.permutation(kept)[:_MOST_IN_TRAINING])
-    schedule = Schedule(int(_STEPS * min(len(values), 100_000) ** 0.5), np.array(_DECAY))
+    schedule = Schedule(int(_STEPS * min(len(values), _MOST_ROWS_FOR_STEPS) ** 0.5), np.array(_DECAY))
     model = teacher.model.keeping(real.slots[first], taught[first])
     model = model.trained(examples, np.full(len(examples.slots), -1), schedule, rng)
     vectors = model.vectors()
@@ -124,13 +130,12 @@ def _all_scores(model: Model, examples: Examples, kept: Ints, rng: np.random.Gen
     starts = np.arange(0, vote.voters.size + 1, VOTERS)
     shape = len(queries), len(kept)
     shares = sparse.csr_array((vote.shares.ravel(), vote.voters.ravel(), starts), shape)
-    ridge = _RIDGE * (4 if examples.is_numeric else 1)
 
     def loss(change: Floats) -> tuple[float, Floats]:
         scores = shares @ (start + change.reshape(start.shape))
         errors = (examples.expected(scores) - examples.targets) * examples.weights[:, None]
-        value = examples.loss(scores) + ridge * float(change @ change) / 2
-        return value, (shares.T @ errors).ravel() + ridge * change
+        value = examples.loss(scores) + _RIDGE * float(change @ change) / 2
+        return value, (shares.T @ errors).ravel() + _RIDGE * change
 
     found = minimize(loss, np.zeros(start.size), method="L-BFGS-B", jac=True, options=_SOLVER)
     scores: Floats = start + found.x.reshape(start.shape)

@@ -14,10 +14,10 @@ from ibl_core.compiled import kernel
 from ibl_core.data.schema import Schema
 from ibl_core.scaling import Scaling
 
-_MOST_KNOTS = 40
+_MOST_KNOTS = 64
 _MOST_KNOTS_IN_ALL = 2400
-_BENDS = 10
-"""A change at one knot spreads over about one part in so many of its attribute's knots."""
+_REACH = 2.5
+"""A change at one knot spreads over about so many, or a tenth of its attribute's if fewer."""
 _ROWS_FOR_KNOTS = 100_000
 _MOST_CATEGORIES = 250
 _FEWEST_ROWS_OF_CATEGORY = 2
@@ -75,7 +75,7 @@ def lay_out(schema: Schema, values: Floats) -> tuple[Lookup, Slots]:
             own, value, level = _knots(sample, most)
             padded = np.minimum(np.arange(most), len(own) - 1)
             knots[at], knot_slots[at] = own[padded], len(attribute) + padded
-            link = np.exp(-_BENDS / len(own)) * (np.arange(len(own)) > 0)
+            link = np.exp(-1 / min(_REACH, len(own) / 10)) * (np.arange(len(own)) > 0)
             attribute += [at] * len(own)
             numbers.append(np.array([value, level, link]))
     is_category = np.isin(

@@ -8,14 +8,17 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from ibl_core.arrays import Floats, Ints, Singles
-from ibl_core.selectors.condenser.embedding import Slots
+from ibl_core.selectors.condenser.embedding import Slots, embed
 from ibl_core.selectors.condenser.examples import Examples
 from ibl_core.selectors.condenser.training import Model, Schedule
 
 _MOST_VOTERS = 800
+_MOST_ROWS_FOR_STEPS = 50_000
 _STEPS = 10
+"""For a vote or a network, times the square root of the rows."""
 _DECAY = (0.1, 0.3, 0.5, 0.03)
 """At 10,000 rows. It is stronger for fewer."""
 _DECAY_POWER = 0.8
@@ -24,7 +27,9 @@ _FEWEST_ROWS_FOR_TREES = 100
 _MOST_CLASSES_FOR_TREES = 10
 _MOST_CELLS = 10_000_000
 _MOST_INDICATORS = 200
-_TREES = {"max_features": 0.5, "learning_rate": 0.1, "max_iter": 300, "l2_regularization": 1.0}
+_TREES = {"max_features": 0.5, "max_iter": 300, "l2_regularization": 1.0, "min_samples_leaf": 10}
+_MOST_NETWORK_ROWS = 30_000
+_NETWORK = {"hidden_layer_sizes": (128, 128), "learning_rate_init": 0.003}
 _LEAST_PROBABILITY = 1e-6
 
 Scorer = Callable[[Floats], Singles]
@@ -48,7 +53,7 @@ def vote(table: Slots, examples: Examples, fold: Fold) -> Model:
     own[kept] = np.arange(len(kept))
     own[firsts[counts == 1]] = -1  # No other row could vote for its class.
     decay = np.array(_DECAY) * (10_000 / max(rows, 300)) ** _DECAY_POWER
-    schedule = Schedule(int(_STEPS * min(rows, 100_000) ** 0.5), decay, _NOISE)
+    schedule = Schedule(int(_STEPS * min(rows, _MOST_ROWS_FOR_STEPS) ** 0.5), decay, _NOISE)
     return Model.initial(table, examples, kept, rng).trained(examples, own, schedule, rng)
 
 
@@ -60,27 +65,48 @@ def other_kinds(examples: Examples) -> list[Callable[[Slots, Examples, Fold], Sc
     suits_trees = (
         len(examples.slots) >= _FEWEST_ROWS_FOR_TREES and classes <= _MOST_CLASSES_FOR_TREES
     )
-    return [_linear, _trees] if suits_trees else [_linear]
+    return [_linear, _network, _trees] if suits_trees else [_linear, _network]
 
 
 def _linear(table: Slots, examples: Examples, fold: Fold) -> Scorer:
+    model = Ridge() if examples.is_numeric else LogisticRegression(max_iter=60)
+    return _on_numbers(model, table, examples, fold.training)
+
+
+def _network(table: Slots, examples: Examples, fold: Fold) -> Scorer:
+    rows = fold.training[:_MOST_NETWORK_ROWS]
+    batch = min(len(rows), 256)
+    epochs = max(int(_STEPS * len(rows) ** 0.5 * batch / len(rows)), 1)
+    kind = MLPRegressor if examples.is_numeric else MLPClassifier
+    model = kind(batch_size=batch, max_iter=epochs, random_state=fold.seed, **_NETWORK)
+    model.set_params(alpha=batch / len(rows))
+    return _on_numbers(model, table, examples, rows)
+
+
+def _on_numbers(model: Any, table: Slots, examples: Examples, rows: Ints) -> Scorer:
+    """Fit to the standardised numbers, and to indicators of common categories and gaps."""
     width = examples.slots.shape[1]
-    training = examples.take(fold.training[: _most_rows(examples, width + _MOST_INDICATORS)])
+    training = examples.take(rows[: _most_rows(examples, width + _MOST_INDICATORS)])
     is_indicated = table.is_category.copy()
     is_indicated[1 : width + 1] = True
     counts = np.bincount(training.slots.astype(int).ravel(), minlength=len(is_indicated))
     indicated = np.argsort(-counts * is_indicated, kind="stable")[:_MOST_INDICATORS]
     indicated = indicated[(counts * is_indicated)[indicated] > 0]
 
-    def columns(slots: Floats) -> Floats:
-        numbers = np.interp(slots, np.arange(len(table.value)), table.value)
-        return np.hstack([numbers, slots[:, table.attribute[indicated]] == indicated])
+    def columns(slots: Floats) -> Singles:
+        numbers = embed(slots.reshape(-1, 1), table.value[:, None]).reshape(slots.shape)
+        indicators = slots[:, table.attribute[indicated]] == indicated
+        return np.hstack([numbers, indicators], dtype=np.float32)
 
-    model = Ridge() if examples.is_numeric else LogisticRegression(max_iter=60)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        model.fit(columns(training.slots), _y(training), training.weights)
+        # A network catches Ctrl-C, and only warns.
+        warnings.filterwarnings("error", "Training interrupted")
+        try:
+            model.fit(columns(training.slots), _y(training), training.weights.astype(np.float32))
+        except UserWarning as warning:
+            raise warning.__context__ or warning from None
     return _scorer(model, examples, columns)
 
 
@@ -111,7 +137,7 @@ def _y(examples: Examples) -> Any:
     return examples.targets[:, 0] if examples.is_numeric else examples.labels()
 
 
-def _scorer(model: Any, examples: Examples, columns: Callable[[Floats], Floats]) -> Scorer:
+def _scorer(model: Any, examples: Examples, columns: Callable[[Floats], Any]) -> Scorer:
     outputs, is_numeric = examples.targets.shape[1], examples.is_numeric
 
     def score(slots: Floats) -> Singles:

@@ -33,6 +33,7 @@ class Parameters(NamedTuple):
 
 
 _RATES = (0.02, 0.03, 0.06, 0.1)
+"""The learning rate of each of the `Parameters`."""
 
 
 class Schedule(NamedTuple):
@@ -153,7 +154,7 @@ def _add_smoothed(link: Singles, rows: Singles, carried: Singles, out: Singles) 
             slot = len(rows) - 1 - count if backward else count
             following = link[slot + 1] if slot + 1 < len(rows) else np.float32(0)
             shared = max(link[slot], following)
-            # At each end of the sum, so that a step moves a curve alike however many its knots.
+            # Applied before and after the sum, so that smoothing keeps a step's size.
             norm = np.float32(((1 - shared * shared) / (1 + shared * shared)) ** 0.25)
             previous = following if backward else link[slot]
             row, total, half = rows[slot], out[slot], np.float32(0.5) * norm
