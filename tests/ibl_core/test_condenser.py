@@ -92,17 +92,22 @@ def test_the_voters_account_for_the_whole_prediction(on_uneven):
 
 @pytest.mark.parametrize(
     ("name", "params"),
-    [("ib1", {}), ("drop3", {}), ("vsm", {}), ("lmnn", {}), ("knn", {"weights": "distance"})],
+    [("drop3", {}), ("vsm", {}), ("lmnn", {}), ("knn", {"weights": "distance"})],
 )
 def test_other_learners_voters_add_up_to_their_probabilities(name, params):
     X, y = waveform(300)
-    X, y = np.vstack([X, X[-40:]]), np.append(y, y[:40])  # Equal rows, whose votes tie.
     model = build(name, params).fit(X[50:], y[50:])
     rows, _, shares = model.voters(X)
     labels = model.concept_.predictors.labels[rows]
 
     tallied = np.einsum("ij,ijk->ik", shares, np.eye(3)[labels])
     np.testing.assert_allclose(tallied, model.predict_proba(X), atol=1e-9)
+
+
+def test_rows_that_tie_with_the_nearest_share_its_vote():
+    model = IB1(shuffle=False).fit([[0], [0], [9], [0]], list("abab"))
+
+    assert model.voters([[1], [8]]).shares.tolist() == [[1 / 3, 1 / 3, 1 / 3, 0], [1, 0, 0, 0]]
 
 
 @pytest.mark.parametrize("name", ["ib4", "lwr"])

@@ -73,7 +73,9 @@ def distil(
         examples.slots[np.isin(examples.slots[:, at], rare), at] = 0
 
     first = np.sort(rng.permutation(kept)[:_MOST_IN_TRAINING])
-    schedule = Schedule(int(_STEPS * min(len(values), _MOST_ROWS_FOR_STEPS) ** 0.5), np.array(_DECAY))
+    schedule = Schedule(
+        int(_STEPS * min(len(values), _MOST_ROWS_FOR_STEPS) ** 0.5), np.array(_DECAY)
+    )
     model = teacher.model.keeping(real.slots[first], taught[first])
     model = model.trained(examples, np.full(len(examples.slots), -1), schedule, rng)
     vectors = model.vectors()
