@@ -16,6 +16,7 @@ from ..warehouse.results import analyses, recording, views
 from ..warehouse.workspace import Workspace
 from .concepts.condense import Condensed, condense
 from .concepts.update import Updated, update
+from .experiments import measuring
 from .experiments.batches import Batch, Collect, reason, record
 from .experiments.datasets import PreparedDataset, prepare
 from .experiments.downloads import UnavailableError
@@ -35,6 +36,7 @@ class Outcome:
     """What a run found. `summary` covers all of its trials, whichever run recorded them.
 
     It has the columns of the `summary` view, and `published` has others' figures for its rows.
+    `baselines` score a constant prediction on each data set, and `measure` is the one asked for.
     """
 
     data: list[PreparedDataset]
@@ -42,6 +44,8 @@ class Outcome:
     published: list[Published | None]
     computed: int
     concepts: list[Updated | Condensed]
+    baselines: list[dict[str, Any]]
+    measure: str | None
 
 
 class IncompleteError(InputError):
@@ -75,20 +79,25 @@ def execute(
         data, failures = _ingest(experiment, workspace, steps)
         if not (data or experiment.concept_jobs):
             raise IncompleteError(_listed(failures))
+        plan = plan_of(experiment, data, learners)
+        if not failures:
+            measuring.require_suited(experiment.measure, plan)
     except InputError as error:
         if unattended:
             recording.record_failure(workspace, name, error, as_json)
         raise
-    plan = plan_of(experiment, data, learners)
     if data and len(data) == len(experiment.datasets):
         failures += left_idle(data, learners)
     published = _published(plan)
 
     with recording.record_run(workspace, name, as_json, _as_recorded(published)) as run:
         concepts, not_updated = _concept_jobs(experiment, run, steps)
+        measuring.record_choices(workspace, experiment.measure, plan)
         computed, failed = record(run, plan, steps.share_out, experiment.predictions)
         failures += not_updated + failed
-        outcome = Outcome(data, *_summary(workspace, plan, published), computed, concepts)
+        summary, theirs = _summary(workspace, plan, published)
+        baselines = list(measuring.baselines(workspace, plan, summary))
+        outcome = Outcome(data, summary, theirs, computed, concepts, baselines, experiment.measure)
         if failures:
             raise IncompleteError(_listed(failures), outcome)
     return outcome

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,7 +30,7 @@ from .. import ingest
 from ..references import DataSpec
 from .downloads import fetch
 from .grouping import Grouped, grouped, pointer_to_time, shared_with_test
-from .spec import DatasetSpec, Experiment, LearnerSpec, ProtocolSpec, Published
+from .spec import Costs, DatasetSpec, Experiment, LearnerSpec, ProtocolSpec, Published
 from .studies import Study, study_of
 from .targets import suited
 
@@ -52,6 +52,7 @@ class PreparedDataset:
     published: Mapping[str, Published]
     notes: tuple[str, ...] = ()
     """What the user is to know of the splits."""
+    costs: Costs = field(default_factory=dict)
 
     @cached_property
     def protocol_json(self) -> str:
@@ -132,13 +133,16 @@ def _stage_checked(
             usual = len(protocol.split(labelled.strata, seed=0, repetition=0).train)
         rows = protocol.rows_used(len(labelled)) + (test.dataset.rows if test else 0)
         study = study_of(sweeps, usual, rows, fewest)
+        costs = _costs(spec, experiment, labelled)
     except InputError as error:
         raise InputError(f"{train.dataset.name}: {error}") from error
     tested = test.dataset if test else None
     return (
         train,
         test,
-        PreparedDataset(train.dataset, tested, protocol, learners, study, spec.published, notes),
+        PreparedDataset(
+            train.dataset, tested, protocol, learners, study, spec.published, notes, costs
+        ),
     )
 
 
@@ -220,6 +224,20 @@ def _with_same_labels(
             f"{_some(known)}. Correct the file, or map one to the other with `labels`."
         )
     return tested
+
+
+def _costs(spec: DatasetSpec, experiment: Experiment, labelled: LabelledRows) -> Costs:
+    """The data set's cost matrix, or else the experiment's, which must name only its classes."""
+    classes = list(labelled.class_counts)
+    if spec.costs and not classes:
+        raise InputError("`costs` are for classes, and its target is numbers.")
+    costs = (spec.costs or experiment.costs or {}) if classes else {}
+    named = {*costs, *(prediction for own in costs.values() for prediction in own)}
+    if unknown := sorted(named.difference(classes)):
+        raise InputError(f"`costs` names {_some(unknown)}, but its classes are {_some(classes)}.")
+    if classes and experiment.measure == "cost" and not any(costs.values()):
+        raise InputError("to compare by cost, give the experiment a matrix of `costs`.")
+    return costs
 
 
 def _some(labels: list[str]) -> str:

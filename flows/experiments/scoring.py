@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ibl_core.evaluation.measures import MEASURES, Predicted
+from ibl_core.evaluation.measures import MEASURES, Predicted, is_uneven
 from ibl_core.evaluation.scores import Errors
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
@@ -49,6 +49,8 @@ def scores_of(
     return scores | {
         **{name: measure(found) for name, measure in MEASURES.items()},
         "positive": None if found.positive is None else labels[found.positive],
+        "uneven": is_uneven(found.counts),
+        "confusion": [(labels[true], labels[named], n) for true, named, n in found.confusion],
         "classes": [
             {"label": label, "n_test": tested, "hits": right}
             for label, tested, right in zip(labels, rows, hits, strict=True)

@@ -25,6 +25,7 @@ from pydantic import (
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import DOMAINS
 
+from ...warehouse.results.analyses import MEASURES
 from ..options import File, Keep, OneOrMore, Seed, Strict, validated
 from ..references import DataSpec
 
@@ -49,6 +50,14 @@ def _level(level: Any) -> float:
     raise ValueError("give a share from 0 to 1, such as 0.1 for 10%")
 
 
+def _known_measure(measure: str) -> str:
+    if measure.lower() not in MEASURES:
+        raise ValueError(f"{measure!r} is none of {', '.join(MEASURES)}")
+    return measure.lower()
+
+
+MeasureName = Annotated[str, AfterValidator(_known_measure)]
+Costs = dict[str, dict[str, Annotated[float, Field(strict=True, ge=-1e15, le=1e15)]]]
 Levels = OneOrMore[Annotated[Any, AfterValidator(_level)]]
 Size = Annotated[Any, AfterValidator(_count_or_share)]
 
@@ -195,6 +204,7 @@ class DatasetSpec(DataSpec):
     test_data: InstanceOf[DataSpec] | None = Field(default=None, exclude=True)
     protocol: ProtocolSpec | None = None
     sweep: OneOrMore[Sweep] | None = None
+    costs: Costs | None = None
     published: dict[str, Published] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -306,6 +316,8 @@ class Experiment(Strict):
     trials: Annotated[StrictInt, Field(ge=1, le=MAX_TRIALS)] | None = None
     seed: Seed = 0
     predictions: StrictBool = True
+    measure: MeasureName | None = None
+    costs: Costs | None = None
     schedule: ScheduleSpec | None = None
     folder: InstanceOf[Path] | None = Field(default=None, exclude=True)
 

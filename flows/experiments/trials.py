@@ -150,7 +150,7 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
         raise InputError(f"Trial {trial.id} is of another version of {trial.learner}.")
     tune, tuned = params.pop(tuning.KEY, None), None
     task = registry.task_of(trial.learner, params, dataset.task)
-    train, test = _rows(workspace, trial)
+    train, test = rows_of(workspace, trial)
     if task == "regression":
         train, test = train.as_numbers(), test.as_numbers()
 
@@ -176,7 +176,7 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
 
 def _fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
     """As `fit`, from the learner of a trial that this one extends. Only the new rows are read."""
-    train, _ = _rows(workspace, trial)
+    train, _ = rows_of(workspace, trial)
     learner, new = copy(earlier.learner), train.take(np.arange(len(earlier.train), len(train)))
     started = time.perf_counter()
     learner.partial_fit(new.attributes, new.y)
@@ -232,7 +232,7 @@ def _weights(learner: Any) -> list[tuple[str, float]] | None:
     return list(zip(learner.concept_.schema.names, weights.tolist(), strict=True))
 
 
-def _rows(workspace: Workspace, trial: Trial) -> tuple[LabelledRows, LabelledRows]:
+def rows_of(workspace: Workspace, trial: Trial) -> tuple[LabelledRows, LabelledRows]:
     """With a `train_size`, the first so many training rows of one random order, in that order."""
     train, test = _split(
         workspace,

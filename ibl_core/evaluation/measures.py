@@ -36,6 +36,14 @@ class Predicted:
         sides = self.truth, self.predicted, self.truth[self.truth == self.predicted]
         return np.array([np.bincount(side, minlength=len(self.counts)) for side in sides])
 
+    @property
+    def confusion(self) -> list[tuple[int, int, int]]:
+        """Each true and predicted class that occur together, and in how many rows."""
+        classes = len(self.counts)
+        cells = self.truth.astype(np.int64) * classes + self.predicted
+        cells, rows = np.unique(cells, return_counts=True)
+        return list(zip(*(c.tolist() for c in (*divmod(cells, classes), rows)), strict=True))
+
     @cached_property
     def curves(self) -> list[tuple[Codes, Codes]]:
         """For each class that is ranked: true and false positives at each threshold, descending."""

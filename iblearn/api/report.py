@@ -30,10 +30,19 @@ def report(
     runs: str | Sequence[str] | None = None,
     datasets: str | Sequence[str] | None = None,
     learners: str | Sequence[str] | None = None,
+    measure: str | None = None,
     workspace: str | Path | None = None,
 ) -> ReportResult:
-    """Write the results, or those of some runs, data sets and learners, as one offline page."""
-    selection = reporting.Selection(*(tuple(several(some)) for some in (runs, datasets, learners)))
+    """Write the results, or those of some runs, data sets and learners, as one offline page.
+
+    An `out` that ends in .svg or .pdf gets the critical-difference diagram alone.
+    """
+    selection = reporting.Selection(
+        tuple(several(runs)),
+        tuple(several(datasets)),
+        tuple(several(learners)),
+        measure and measure.lower(),
+    )
     path = Path(out).expanduser()
     with job(workspace) as place:
         return ReportResult(path, reporting.write(place, path, selection))

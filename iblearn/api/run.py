@@ -57,7 +57,7 @@ class RunResult(Displayed):
                 yield from dataset.in_short(data.dataset)
             yield from dataset.in_short(data.test or data.dataset, data.notes)
         yield from map(Note, [*self.news(), ""])
-        yield from summary.blocks(self.outcome.summary.to_pylist(), self.outcome.published)
+        yield from summary.blocks(self.outcome)
 
 
 class IncompleteRunError(InputError):
@@ -73,6 +73,8 @@ def run(
     learners: str | Sequence[str | Mapping[str, Any]] | None = None,
     trials: int | None = None,
     seed: int | None = None,
+    measure: str | None = None,
+    costs: Mapping[str, Mapping[str, float]] | None = None,
     folds: int | None = None,
     group: str | int | Literal[False] | None = None,
     time: str | int | None = None,
@@ -89,7 +91,8 @@ def run(
     A learner is a name, or `{"name": …, "params": {…}}`. `folds`, `group`, `time`, `test`,
     `curve` and `reading`, which is `target` and the other reading options, are for data.
     `group=False` splits row by row. With `direct=False` or a Dask `scheduler`, the run is a
-    Prefect flow.
+    Prefect flow. `measure` is what learners are compared by, and `costs` has each mistake's cost,
+    by true and then predicted class.
     """
     if direct and scheduler:
         raise InputError("`scheduler` needs Prefect, so it does not go with `direct`.")
@@ -106,6 +109,7 @@ def run(
             )
         experiment = _experiment(place, experiment_or_data, name, about_data)
         changes = given(name=name, trials=trials, seed=seed, learners=_chosen(learners, experiment))
+        changes |= given(measure=measure, costs=costs)
         experiment = validated(Experiment, dict(experiment) | changes)
         try:
             if direct is False or scheduler:
@@ -137,7 +141,7 @@ def _experiment(
         if about_data:
             raise InputError(
                 f"{what} is an experiment, which itself says how its data are read and split. Only "
-                "the learners, trials, seed and where to run can be chosen here."
+                "the learners, trials, seed, measure and where to run can be chosen here."
             )
         return spec.load(file)
     data = validated(DatasetSpec, data_keys(workspace, what) | about_data | given(name=name))

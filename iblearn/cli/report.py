@@ -16,7 +16,8 @@ from iblearn.cli.printing import show
     type=click.Path(path_type=Path),
     default="report.html",
     show_default=True,
-    help="The page to write. An earlier report of that name is replaced.",
+    help="The page to write or, as .svg or .pdf, its critical-difference diagram. An earlier "
+    "report of that name is replaced.",
 )
 @click.option(
     "--run",
@@ -33,6 +34,7 @@ from iblearn.cli.printing import show
     help="Only this data set, by its name or a version.",
 )
 @click.option("--learner", "learners", metavar="NAME", multiple=True, help="Only this learner.")
+@click.option("--measure", metavar="NAME", help="Go by this, and not by the latest run's measure.")
 @pass_workspace
 def report(learners: tuple[str, ...], **options: Any) -> None:
     """Write the results as one HTML page that works offline.
@@ -43,6 +45,7 @@ def report(learners: tuple[str, ...], **options: Any) -> None:
     Examples:
       ibl report
       ibl report --run noise --out noise.html
+      ibl report --out ranks.pdf
       ibl report --dataset voting --learner ib2 --learner ib3
     """
     show(

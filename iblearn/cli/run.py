@@ -9,6 +9,7 @@ from ibl_core.registry import LEARNERS
 from iblearn.cli.options import call, pass_workspace, split_options
 from iblearn.cli.printing import READS_TOML, note, show
 from iblearn.cli.reading_options import reading_options
+from iblearn.warehouse.results.analyses import MEASURES
 from iblearn.warehouse.workspace import Workspace
 
 scheduler_option = click.option(
@@ -35,6 +36,12 @@ def _learners(ctx: click.Context, option: click.Parameter, names: tuple[str, ...
 @click.option("--name", help="The name of the run, and of DATA. [default: the file's]")
 @click.option("--trials", type=int, help="Trials of each learner on each data set. [default: 10]")
 @click.option("--seed", type=int, help="Decides the splits and the learners' chance. [default: 0]")
+@click.option(
+    "--measure",
+    metavar="NAME",
+    help=f"Compare by one of {', '.join(MEASURES)}. "
+    "[default: accuracy; auc for uneven classes; rmse for numbers]",
+)
 @click.option("--folds", type=int, help="Cross-validate DATA, in place of random 70/30 splits.")
 @click.option("--test", metavar="FILE", help="Train on all of DATA and test on this file.")
 @click.option("--curve", is_flag=True, help="Train on growing shares of DATA's training rows.")

@@ -6,9 +6,10 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import click
@@ -18,6 +19,8 @@ from iblearn.cli.options import pass_workspace
 from iblearn.cli.printing import note, print_wide_table, progress_bars
 from iblearn.flows.job import job
 from iblearn.flows.query import querying
+from iblearn.formatting import markup
+from iblearn.formatting.blocks import Table
 
 _TABLE_ROWS = 1000
 _TABLE_LIST_ITEMS = 5
@@ -29,19 +32,19 @@ _BATCH_ROWS = 10_000
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["table", "csv", "json"]),
+    type=click.Choice(["table", "csv", "json", "markdown", "latex"]),
     default="table",
-    help=f"A table shows at most {_TABLE_ROWS:,} rows, rounded; csv and json hold all, exactly.",
+    help=f"A table shows at most {_TABLE_ROWS:,} rows, rounded; markdown and latex hold all, "
+    "rounded; csv and json hold all, exactly.",
 )
 @pass_workspace
 def sql(workspace: str | None, query: str, form: str) -> None:
     """Query the results, in DuckDB's SQL.
 
     The views are datasets, attributes, runs, trials, retained, dropped, weights, summary, curves,
-    recall, comparisons, ranks, frontier, published, predictions, suspects,
-    concepts, updates and concept_rows. The rows of
-    a data set are in data.NAME; so are those of a concept that was used as one, in
-    data."NAME@VERSION".
+    recall, comparisons, ranks, friedman, pairs, frontier, published, predictions, suspects,
+    concepts, updates and concept_rows. The rows of a data set are in data.NAME; so are those of a
+    concept that was used as one, in data."NAME@VERSION".
 
     \b
     Examples:
@@ -55,7 +58,14 @@ def sql(workspace: str | None, query: str, form: str) -> None:
         _interruptible(connection),
     ):
         if (result := connection.sql(query)) is not None:
-            {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](result)
+            printers: dict[str, Callable[[duckdb.DuckDBPyRelation], None]] = {
+                "table": _print_table,
+                "csv": _print_csv,
+                "json": _print_json,
+                "markdown": partial(_print_markup, markup.markdown),
+                "latex": partial(_print_markup, markup.latex),
+            }
+            printers[form](result)
 
 
 @contextmanager
@@ -83,16 +93,25 @@ def _interruptible(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
 
 def _print_table(result: duckdb.DuckDBPyRelation) -> None:
     rows = result.limit(_TABLE_ROWS + 1).fetchall()
-    numeric = {
-        name
-        for row in rows
-        for name, value in zip(result.columns, row, strict=True)
-        if isinstance(value, int | float | Decimal)
-    }
     shown = [list(map(_cell, row)) for row in rows[:_TABLE_ROWS]]
-    print_wide_table(result.columns, shown, right=numeric)
+    print_wide_table(result.columns, shown, right=_numeric(result.columns, rows))
     if len(rows) > _TABLE_ROWS:
         note(f"Only the first {_TABLE_ROWS:,} rows are shown. --format csv prints them all.")
+
+
+def _print_markup(lines: Callable[[Table], Iterator[str]], result: duckdb.DuckDBPyRelation) -> None:
+    rows = result.fetchall()
+    shown = [[cell if isinstance(cell, list) else _cell(cell) for cell in row] for row in rows]
+    click.echo("\n".join(lines(Table(result.columns, shown, _numeric(result.columns, rows)))))
+
+
+def _numeric(columns: list[str], rows: list[tuple[Any, ...]]) -> set[str]:
+    return {
+        name
+        for row in rows
+        for name, value in zip(columns, row, strict=True)
+        if isinstance(value, int | float | Decimal)
+    }
 
 
 def _cell(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ibl_core.evaluation.splits import ForwardChaining, Protocol, RandomSplits, StratifiedFolds
 from ibl_core.registry import from_stored
+from iblearn.warehouse.results.analyses import MEASURES
 
 NOTHING = "–"
 
@@ -26,6 +27,7 @@ class Variant(NamedTuple):
     @property
     def spelled(self) -> dict[str, str]:
         params = from_stored(self.learner, json.loads(self.params))
+        params |= dict.fromkeys(params.get("tune", {}).get("grid", ()), "tuned")
         params["version"] = self.learner_version
         return {key: v if isinstance(v, str) else json.dumps(v) for key, v in params.items()}
 
@@ -114,6 +116,29 @@ def amount(value: float | None, sign: str = "") -> str:
         return NOTHING
     digits = ",.0f" if 999.9 < abs(value) < 1e15 else "#.4g"
     return format(value, f"{sign}z{digits}")
+
+
+def score(measure: str, value: float | None, sign: str = "") -> str:
+    """A figure of this measure: in percent if it is a share."""
+    if measure == "r2" and value is not None:
+        return f"{value:{sign}z.3f}"
+    return (percent if MEASURES[measure].is_share else amount)(value, sign)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def by_one_measure(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Rows of `summary` for one task. If their measures differ, by the one that all have."""
+    if len({row["measure"] for row in rows}) < 2:
+        return rows
+    measure = "rmse" if rows[0]["accuracy"] is None else "accuracy"
+    ends = ("", "_se", "_low", "_high")
+    return [
+        row | {"measure": measure} | {f"score{end}": row.get(measure + end) for end in ends}
+        for row in rows
+    ]
 
 
 def errors_in_words(scores: Mapping[str, object]) -> str:

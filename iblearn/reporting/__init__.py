@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ibl_core.errors import InputError
 from iblearn.flows.outputs import require_writable
-from iblearn.reporting import concepts, curves, details, published, scores
+from iblearn.formatting.figures import Conditions, some_of
+from iblearn.reporting import charts, concepts, curves, details, published, ranks, scores
 from iblearn.reporting.cases import Case, cases_of
 from iblearn.reporting.page import Part, Section, is_report, render
 from iblearn.reporting.regions import Regions
@@ -23,24 +24,29 @@ from iblearn.warehouse.workspace import Workspace
 __all__ = ["Selection", "write"]
 
 MOST_BYTES = 4_800_000
+_DIAGRAMS = (".svg", ".pdf")
 
 
 def write(workspace: Workspace, path: Path, selection: Selection) -> list[str]:
-    """Write the page, whole or not at all. Returns what it says that it left out."""
+    """Write the page, or its diagram of ranks, whole or not at all. Returns what is left out."""
     _require_free(path, workspace)
     if not workspace.format_file.exists():
         raise InputError(f"There are no results in {workspace.root}. Try `workspace`.")
     with views.connect(workspace) as connection:
-        results = Results(connection, selection)
+        results = Results(connection, workspace, selection)
+        if path.suffix.lower() in _DIAGRAMS:
+            return _write_diagram(results, path)
         cases, left_out = cases_of(results)
         first = Section("Against the published figures", "", list(published.parts(results)))
         last = Section("Saved concepts", "", list(concepts.parts(results)))
-        middle = list(_sections(results, cases, workspace, MOST_BYTES - first.size - last.size))
+        across = Section("Across data sets", "", list(ranks.parts(results)))
+        room = MOST_BYTES - first.size - last.size - (across.size if across.parts else 0)
+        middle = list(_sections(results, cases, workspace, room))
         if too_many := [case.title for case in cases[len(middle) :]]:
             left_out.append(
                 f"To stay small, the page leaves out {listing(too_many)}. Select them by data set."
             )
-        sections = [first, *middle, last]
+        sections = [first, across, *middle, last]
         sections = [section for section in sections if section.parts]
         if not sections:
             raise InputError(
@@ -52,6 +58,26 @@ def write(workspace: Workspace, path: Path, selection: Selection) -> list[str]:
     with whole_file(path) as staged:
         staged.write_text(page, encoding="utf-8")
     return left_out
+
+
+def _write_diagram(results: Results, path: Path) -> list[str]:
+    found, count = ranks.rankings(results)
+    if not found:
+        raise InputError(
+            f"Cannot write {path}: a diagram of ranks needs two or more learners that ran on the "
+            "same two or more data sets. For the page, end the name with .html."
+        )
+    with whole_file(path) as staged:
+        staged.write_bytes(charts.as_file(found[0].draw, path.suffix.lower()[1:]))
+    test = found[0].test
+    drawn = Conditions.of(test).after(
+        f"{test['settings']:,} learners on {test['datasets']:,} data sets"
+    )
+    notes = [
+        some_of(1, count, f"rankings: that of {drawn}", "Select another by data set or learner."),
+        some_of(len(found[0].ranks), test["settings"], "settings", "They are the best."),
+    ]
+    return list(filter(None, notes))
 
 
 def _sections(
@@ -78,8 +104,16 @@ def _parts(results: Results, case: Case, regions: Regions) -> Iterator[Part]:
 
 
 def _require_free(path: Path, workspace: Workspace) -> None:
-    if path.suffix.lower() not in (".html", ".htm") and not path.is_dir():
-        raise InputError(f"Cannot write {path}: end the name with .html.")
+    if path.suffix.lower() not in (".html", ".htm", *_DIAGRAMS) and not path.is_dir():
+        raise InputError(f"Cannot write {path}: end the name with .html, .svg or .pdf.")
     require_writable(path, workspace)
-    if path.is_file() and path.stat().st_size and not is_report(path):
+    if path.is_file() and path.stat().st_size and not _is_ours(path):
         raise InputError(f"{path} exists, and is no report of iblearn's. Give another `out`.")
+
+
+def _is_ours(path: Path) -> bool:
+    if path.suffix.lower() not in _DIAGRAMS:
+        return is_report(path)
+    marks = f"/Creator ({charts.CREATOR})", f"<dc:title>{charts.CREATOR}</dc:title>"
+    content = path.read_bytes() if path.stat().st_size < MOST_BYTES else b""
+    return any(mark.encode() in content for mark in marks)

@@ -12,6 +12,7 @@ from iblearn.reporting.charts import STYLES
 from iblearn.reporting.page import Key
 from iblearn.reporting.selection import Results, Row
 from iblearn.warehouse.reading.names import listing
+from iblearn.warehouse.results.analyses import MEASURES
 
 MOST_CASES = 12
 MOST_VARIANTS = 24
@@ -22,30 +23,31 @@ BY_LEARNER = "Select fewer learners, or query the summary view."
 _CASES = """
 with made as (
     select dataset, dataset_version, test_version, protocol, accuracy is null as is_regression,
-        experiment, max(recorded_at) as recorded_at, count(*) as trials
-    from chosen left join all_runs using (run_id) group by all
+        measure, experiment, max(recorded_at) as recorded_at, count(*) as trials
+    from chosen left join all_runs using (run_id)
+        join (select setting, measure from summary) using (setting) group by all
 ), marked as (
     select *, dataset_version in $datasets or dataset_version = first(dataset_version) over (
         partition by dataset, experiment order by recorded_at desc, dataset_version) as is_current
     from made
 )
-select dataset, dataset_version, test_version, protocol, is_regression, own.rows, own.target,
-    test.name as test_name, bool_or(is_current) as is_current, sum(trials)::bigint as trials,
-    max(recorded_at) as recorded_at
+select dataset, dataset_version, test_version, protocol, is_regression, measure, own.rows,
+    own.target, test.name as test_name, bool_or(is_current) as is_current,
+    sum(trials)::bigint as trials, max(recorded_at) as recorded_at
 from marked left join all_datasets own on own.version = dataset_version
     left join all_datasets test on test.version = test_version
-group by all order by recorded_at desc, dataset, dataset_version, test_version, protocol
+group by all order by recorded_at desc, dataset, dataset_version, test_version, protocol, measure
 """
 _SETTINGS = """
 from summary where dataset_version = $dataset_version and protocol = $protocol
-    and test_version is not distinct from $test_version and (accuracy is null) = $is_regression
+    and test_version is not distinct from $test_version and measure = $measure
 """
 _PLACES = {name: place for place, name in enumerate(LEARNERS)}
 
 
 @dataclass
 class Case:
-    """One version of a data set under one protocol, with its rows of `summary`."""
+    """One version of a data set under one protocol and measure, with its rows of `summary`."""
 
     facts: Row
     settings: list[Row]
@@ -54,6 +56,10 @@ class Case:
     @property
     def is_regression(self) -> bool:
         return bool(self.facts["is_regression"])
+
+    @property
+    def measure(self) -> str:
+        return str(self.facts["measure"])
 
     @property
     def about(self) -> str:
@@ -132,7 +138,7 @@ def cases_of(results: Results) -> tuple[list[Case], list[str]]:
         turns[facts["dataset"]] += 1
     current.sort(key=lambda facts: facts["turn"])
     shown = sorted(current[:MOST_CASES], key=lambda facts: facts["dataset"].casefold())
-    keys = ("dataset_version", "test_version", "protocol", "is_regression")
+    keys = ("dataset_version", "test_version", "protocol", "measure")
     cases = [
         Case(facts, results.rows(_SETTINGS, **{k: facts[k] for k in keys}), _title(facts, shown))
         for facts in shown
@@ -168,6 +174,7 @@ def _title(facts: Row, shown: list[Row]) -> str:
         "dataset_version": f"version {facts['dataset_version'][:8]}",
         "test_version": facts["test_version"] and f"tested on {facts['test_version'][:8]}",
         "is_regression": "regression" * facts["is_regression"],
+        "measure": f"by {MEASURES[facts['measure']].title}",
     }
     told = []
     for key, mark in marks.items():
@@ -188,5 +195,5 @@ def _styles(wishes: Mapping[Variant, int | None]) -> dict[Variant, int]:
 
 
 def _demerit(row: Row) -> tuple[float, float, Variant]:
-    error = row["rmse"] if row["accuracy"] is None else -row["accuracy"]
-    return round(error or 0, 12), row["storage"] or 1, Variant.of(row)
+    error = row["score"] if MEASURES[row["measure"]].lower_is_better else -row["score"]
+    return round(error, 12), row["storage"] or 1, Variant.of(row)

@@ -3,7 +3,8 @@
 import io
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from typing import Concatenate, ParamSpec
@@ -32,6 +33,7 @@ STYLES = [
     ("#999933", ">", "▶\ufe0e"),
     ("#888888", "*", "★"),
 ]
+CREATOR = "iblearn report"
 LONGEST_TICK = 26
 _WIDTH, _HEIGHT = 4.5, 2.9
 _MOST_MARKED = 25
@@ -70,6 +72,25 @@ class Series:
     highs: Sequence[float | None] = ()
 
 
+@contextmanager
+def _figure(look: dict[str, object]) -> Iterator[Figure]:
+    with matplotlib.style.context(["default", _LOOK, look]), warnings.catch_warnings():
+        # The browser sets the text, in its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        yield Figure(figsize=(_WIDTH, _HEIGHT))
+
+
+def as_file(draw: Callable[[Axes], None], form: str) -> bytes:
+    """A chart alone, as `svg` or `pdf`. The same figures give the same bytes."""
+    out = io.BytesIO()
+    with _figure({"pdf.fonttype": 42}) as figure:  # Publishers refuse the default, Type 3.
+        draw(figure.subplots())
+        TightLayoutEngine(pad=0.6).execute(figure)
+        signed = {"Creator": CREATOR, "Date" if form == "svg" else "CreationDate": None}
+        figure.savefig(out, format=form, metadata=signed, bbox_inches="tight")
+    return out.getvalue()
+
+
 def chart(
     draw: Callable[Concatenate[Axes, Drawn], None],
 ) -> Callable[Concatenate[str, Drawn], Chart]:
@@ -78,10 +99,7 @@ def chart(
     @wraps(draw)
     def drawn(title: str, /, *args: Drawn.args, **kwargs: Drawn.kwargs) -> Chart:
         out = io.StringIO()
-        with matplotlib.style.context(["default", _LOOK]), warnings.catch_warnings():
-            # The browser sets the text, in its own fonts.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure = Figure(figsize=(_WIDTH, _HEIGHT))
+        with _figure({}) as figure:
             draw(figure.subplots(), *args, **kwargs)
             # Once, by hand: a figure that has a layout engine is drawn twice when it is saved.
             TightLayoutEngine(pad=0.6).execute(figure)

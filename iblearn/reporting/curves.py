@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from iblearn.formatting.figures import Conditions, Variant, some_of
+from iblearn.formatting.figures import Conditions, Variant, by_one_measure, some_of
 from iblearn.reporting import charts
 from iblearn.reporting.cases import BY_LEARNER, Case
 from iblearn.reporting.charts import Series
@@ -72,7 +72,8 @@ def studies(case: Case) -> Iterator[Part]:
 def versions(results: Results, case: Case) -> Iterator[Part]:
     points: Points = defaultdict(dict)
     facts = {key: case.facts[key] for key in ("dataset", "protocol", "is_regression")}
-    for row in results.rows(_VERSIONS, **facts, **case.plainest._asdict(), most=MOST_POINTS):
+    found = results.rows(_VERSIONS, **facts, **case.plainest._asdict(), most=MOST_POINTS)
+    for row in by_one_measure(found):
         if Variant.of(row) in case.labels:
             points[row["number"]][Variant.of(row)] = row
     yield from _part(
@@ -113,7 +114,7 @@ def _part(
         return
     keys = case.keys(case.leading(varied))
     drawn = [(key, list(courses[v]), list(courses[v].values())) for v, key in keys.items()]
-    name, axis, reach = score_words(case)
+    name, axis, reach = score_words(drawn[0][2][0]["measure"])
     figures = [charts.lines(name, [score_series(*course) for course in drawn], x, axis)]
     storage = [
         Series(key, places, [row["storage"] and 100 * row["storage"] for row in rows])

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from iblearn.formatting.figures import (
     NOTHING,
     Conditions,
     Variant,
-    amount,
+    capitalised,
     percent,
+    score,
     some_of,
     span,
     whole,
@@ -18,49 +20,66 @@ from iblearn.reporting.cases import BY_LEARNER, MOST_DRAWN, Case
 from iblearn.reporting.charts import Series
 from iblearn.reporting.page import Key, Part, Shaded, Table
 from iblearn.reporting.selection import Results, Row
+from iblearn.warehouse.results.analyses import MEASURES
 
 MOST_CLASSES = 30
 MOST_ATTRIBUTES = 24
 
 
 def score_series(key: Key, places: Sequence[float], rows: Sequence[Row]) -> Series:
-    """Accuracy in its 95% interval, or RMSE within a standard error."""
-    if rows[0]["accuracy"] is None:
+    """A classifier's score in its 95% interval, or a regressor's within a standard error."""
+    measure = MEASURES[rows[0]["measure"]]
+    if measure.task == "regression":
         sides = [
-            [row["rmse"] + side * (row["rmse_se"] or 0) for row in rows] for side in (0, -1, 1)
+            [row["score"] + side * (row["score_se"] or 0) for row in rows] for side in (0, -1, 1)
         ]
     else:
-        sides = [[100 * row[f"accuracy{end}"] for row in rows] for end in ("", "_low", "_high")]
+        unit = 100 if measure.is_share else 1
+        columns = ("score", "score_low", "score_high")
+        sides = [[row[column] and unit * row[column] for row in rows] for column in columns]
     return Series(key, places, *sides)
 
 
-def score_words(case: Case) -> tuple[str, str, str]:
+def score_words(measure: str) -> tuple[str, str, str]:
     """The score's name, its axis, and what its intervals are."""
-    if case.is_regression:
-        return "Error", "RMSE", "one standard error either way"
-    return "Accuracy", "Accuracy, %", "95% intervals"
+    title, is_share, lower_is_better, task = MEASURES[measure]
+    name = capitalised(title)
+    if task == "regression":
+        return "Error" if lower_is_better else name, name, "one standard error either way"
+    return name, name + ", %" * is_share, "95% intervals"
 
 
 def figures_of(row: Row) -> dict[str, str]:
-    return {
-        "Accuracy, %": percent(row["accuracy"]),
-        "95% interval": span(percent(row["accuracy_low"]), percent(row["accuracy_high"])),
-        "RMSE": amount(row["rmse"]),
-        "Standard error": amount(row["rmse_se"]),
-        "MAE": amount(row["mae"]),
-        "R²": NOTHING if row["r2"] is None else f"{row['r2']:z.3f}",
+    """The score and its doubt, and then the other figures."""
+
+    def column(measure: str) -> dict[str, str]:
+        return {score_words(measure)[1]: score(measure, row[measure])}
+
+    spell = partial(score, row["measure"])
+    if row["accuracy"] is None:
+        doubt = {"Standard error": spell(row["score_se"])}
+    else:
+        doubt = {"95% interval": span(spell(row["score_low"]), spell(row["score_high"]))}
+    figures = column(row["measure"]) | doubt
+    for measure in ("accuracy", "cost", "rmse", "mae", "r2"):
+        figures |= column(measure)
+    return figures | {
         "Storage, %": percent(row["storage"]),
         "Rows kept": whole(row["n_retained"]),
-        "Balanced accuracy, %": percent(row["balanced_accuracy"]),
+        **column("balanced_accuracy"),
         "Trials": whole(row["trials"]),
     }
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def summary(results: Results, case: Case) -> Part:
     rows, everyone = case.best(case.plainest), case.studied[case.plainest]
     keys = case.keys(case.leading(everyone))
     drawn = [(keys[Variant.of(row)], row) for row in rows if Variant.of(row) in keys]
-    name, axis, reach = score_words(case)
+    name, axis, reach = score_words(case.measure)
     figures = []
     if len(rows) > 1:
         series = [score_series(key, [0], [row]) for key, row in drawn]
@@ -69,12 +88,15 @@ def summary(results: Results, case: Case) -> Part:
     caption = "Means over the trials, best first."
     if case.is_regression:
         caption += " RMSE and MAE are in the target’s units, and lower is better."
+    elif MEASURES[case.measure].lower_is_better:
+        caption += f" A lower {MEASURES[case.measure].title} is better."
     if len({row["storage"] for _, row in storing}) > 1:
         steps = sorted(results.of("frontier", everyone.values()), key=lambda row: row["storage"])
         frontier = None
         if len({row["storage"] for row in steps}) > 1:
             frontier = score_series(drawn[0][0], [100 * row["storage"] for row in steps], steps)
-            caption += " The dotted line is the best accuracy reached within each storage."
+            title = MEASURES[case.measure].title
+            caption += f" The dotted line is the best {title} reached within each storage."
         series = [score_series(key, [100 * row["storage"]], [row]) for key, row in storing]
         figures.append(charts.tradeoff(f"{name} against storage", series, frontier, axis))
     note = some_of(len(rows), len(everyone), "settings: each learner’s best", BY_LEARNER)
@@ -98,14 +120,15 @@ def comparisons(results: Results, case: Case) -> Iterator[Part]:
         if (pair["rival"], pair["rival_version"], pair["rival_params"]) == Variant.of(best)
         and pair["p_value"] is not None
     }
-    spell, unit = (amount, "RMSE") if case.is_regression else (percent, "points")
+    spell, measure = partial(score, case.measure), MEASURES[case.measure]
+    unit = "points" if measure.is_share else measure.title
     rows = [
         {
             "Learner": case.label(row),
             "Verdict": pair["verdict"],
             f"Difference, {unit}": spell(pair["difference"], "+"),
             "95% interval": span(spell(pair["low"], "+"), spell(pair["high"], "+")),
-            "p": "< 0.001" if pair["p_value"] < 0.001 else f"{pair['p_value']:.3f}",
+            "p": p_value(pair["p_value"]),
             "Splits": whole(pair["trials"]),
         }
         for row in others
@@ -114,8 +137,8 @@ def comparisons(results: Results, case: Case) -> Iterator[Part]:
     if rows:
         yield Part(
             f"Against the leader, {case.label(best)}",
-            "Paired on the same splits, and corrected for their overlap. The verdict is unclear "
-            "where the interval includes zero.",
+            f"By {measure.title}, paired on the same splits, and corrected for their overlap. "
+            "The verdict is unclear where the interval includes zero.",
             Table.of(rows, names=2),
         )
 

@@ -9,7 +9,8 @@ import duckdb
 from ibl_core.errors import InputError
 from iblearn.formatting.figures import counted
 from iblearn.warehouse.reading.names import listing
-from iblearn.warehouse.results import analyses
+from iblearn.warehouse.results import analyses, views
+from iblearn.warehouse.workspace import Workspace
 
 Row = dict[str, Any]
 
@@ -26,18 +27,22 @@ class Selection:
     datasets: tuple[str, ...] = ()
     """Names, or versions."""
     learners: tuple[str, ...] = ()
+    measure: str | None = None
+    """What to go by, in place of what the latest runs chose."""
 
 
 class Results:
     """A connection on which `chosen` holds the selected trials, and `summary` sums up only them."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, selection: Selection) -> None:
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, workspace: Workspace, selection: Selection
+    ) -> None:
         self._connection, self.selection = connection, selection
         # Tables, so that the files are read once, and a run that commits meanwhile changes nothing.
         self._keep("all_runs", "select run_id, experiment, started_at, new_trials from runs")
         self._keep("all_datasets", "select name, version, rows, target, ingested_at from datasets")
         self._keep("all_attributes", "select * exclude (reason) from attributes")
-        lists = "retained_ids, dropped_ids, classes, weights"
+        lists = "retained_ids, dropped_ids, classes, weights, confusion"
         self._keep("recorded", f"select * exclude ({lists}) from trials")
         self.wanted = {
             "runs": [run for given in selection.runs for run in self._runs(given)],
@@ -53,8 +58,14 @@ class Results:
                 and (len($learners) = 0 or learner in $learners)""",
             **self.wanted,
         )
-        summary = analyses.SUMMARY.format(trials="chosen")
-        self._keep("summary", f"select *, {SETTING} as setting from ({summary})")
+        sources = views.sources(workspace)
+        self._keep("all_costs", f"from {sources['costs']}")
+        self._keep("all_asked", f"from {sources['asked']}")
+        if selection.measure:
+            self._go_by(selection.measure)
+        self._keep("summary", f"select *, {SETTING} as setting from ({_over('summary', 'chosen')})")
+        for view in ("ranks", "friedman", "pairs"):
+            self._keep(view, _over(view, "chosen"))
 
     def rows(self, query: str, **parameters: object) -> list[Row]:
         found = self._connection.sql(query, params=parameters).to_arrow_table()
@@ -65,13 +76,13 @@ class Results:
         """Make the views that are costly for every trial, for these rows of `summary` alone."""
         self._keep(
             "shown",
-            """select * exclude (retained_ids, dropped_ids) from trials where trial_id in (
+            """select * exclude (retained_ids, dropped_ids, confusion) from trials
+            where trial_id in (
                 select trial_id from chosen where setting in (select unnest($settings::text[])))""",
             settings=[row["setting"] for row in shown],
         )
         for view in ("comparisons", "recall", "weights", "frontier"):
-            query = analyses.QUERIES[view].format(trials="shown")
-            self._keep(view, f"select *, {SETTING} as setting from ({query})")
+            self._keep(view, f"select *, {SETTING} as setting from ({_over(view, 'shown')})")
 
     def of(self, view: str, settings: Iterable[Row]) -> list[Row]:
         """A view's rows for these rows of `summary`."""
@@ -98,6 +109,19 @@ class Results:
 
     def _keep(self, table: str, query: str, **parameters: object) -> None:
         self._connection.execute(f"create temp table {table} as {query}", parameters)
+
+    def _go_by(self, measure: str) -> None:
+        if measure not in analyses.MEASURES:
+            raise InputError(f"`measure`: {measure!r} is none of {', '.join(analyses.MEASURES)}.")
+        having = f"from chosen left join all_costs using (trial_id) where {measure} is not null"
+        if not self.rows(f"select 1 {having} limit 1"):
+            raise InputError(f"None of these trials has the measure {measure}.")
+        self._connection.execute(
+            f"""create or replace temp table all_asked as
+            select distinct dataset_version, '{measure}' as asked {having}
+            union all from all_asked
+            where dataset_version not in (select dataset_version {having})"""
+        )
 
     def _runs(self, given: str) -> list[str]:
         runs = self.rows(
@@ -137,3 +161,7 @@ class Results:
                 if name not in known:
                     names = listing(sorted({row[columns[0]] for row in used} - {None})) or "none"
                     raise InputError(f"No results are of a {what} {name!r}. There are: {names}.")
+
+
+def _over(view: str, trials: str) -> str:
+    return views.QUERIES[view].format(trials=trials, costs="all_costs", asked="all_asked")

@@ -1,61 +1,108 @@
-"""The SQL of the views that sum trials up. `{trials}` stands for the files that hold them.
+"""The SQL of the views that sum trials up, and what `comparisons` and `ranking` share with them.
 
-Only SQL that DuckDB 1.1 knows, and no macros, so that a view is all that a client needs.
+`{trials}` and the other names in braces stand for what `views.sources` gives. Only SQL that DuckDB
+1.1 knows, and no macros, so that a view is all that a client needs. Write `case`, since a stored
+`if` is unknown to older clients.
 """
+
+from typing import NamedTuple
+
+from .distributions import Z, t_quantile
+
+
+class Measure(NamedTuple):
+    """How to read a column that settings can be compared by. A share is shown in percent."""
+
+    title: str
+    is_share: bool = False
+    lower_is_better: bool = False
+    task: str = "classification"
+
 
 STUDY = ("attribute_noise", "class_noise", "noisy_test", "irrelevant", "train_size")
 _DATA = ("dataset", "dataset_version", "test_version", "protocol")
-_LEARNER = ("learner", "learner_version", "params")
-SETTING = (*_DATA, *STUDY, *_LEARNER)
+LEARNER = ("learner", "learner_version", "params")
+CONTEST = (*_DATA, *STUDY)
+SETTING = (*CONTEST, *LEARNER)
 """Trials that agree on all of these differ only by chance, and only they are ever averaged."""
 
-ADDED = {
-    "auc": "double",
-    "average_precision": "double",
-    "log_loss": "double",
-    "f1": "double",
-    "kappa": "double",
+CONFUSION = "struct(label varchar, prediction varchar, n_test bigint)[]"
+_ADDED: dict[str, Measure | str] = {
+    "auc": Measure("AUC", is_share=True),
+    "average_precision": Measure("average precision", is_share=True),
+    "log_loss": Measure("log loss", lower_is_better=True),
+    "f1": Measure("F1", is_share=True),
+    "kappa": Measure("kappa"),
     "positive": "string",
     "tuned": "string",
     "n_groups": "int64",
     "n_test_groups": "int64",
+    "uneven": "bool",
+    "confusion": CONFUSION,
 }
-"""The columns that the first files of trials lack, with types that DuckDB and Arrow both know.
+"""The columns that the first files of trials lack: measures, or others with their types.
 
 Only ever append: a file's name says how many of them it has.
 """
 
-MOST_RIVALS = 5
-"""Of each learner's settings, how many of the best the others are compared with."""
+ADDED = {name: kind if isinstance(kind, str) else "double" for name, kind in _ADDED.items()}
+MEASURES = {
+    "accuracy": Measure("accuracy", is_share=True),
+    "balanced_accuracy": Measure("balanced accuracy", is_share=True),
+    **{name: kind for name, kind in _ADDED.items() if isinstance(kind, Measure)},
+    "cost": Measure("cost", lower_is_better=True),
+    "rmse": Measure("RMSE", lower_is_better=True, task="regression"),
+    "mae": Measure("MAE", lower_is_better=True, task="regression"),
+    "r2": Measure("R²", task="regression"),
+}
 
-_setting, _study, _learner = (", ".join(keys) for keys in (SETTING, STUDY, _LEARNER))
-_contest = ", ".join([*_DATA, *STUDY])
-_details = f"params, protocol, {_study}, dataset_version, test_version, learner_version"
+_setting, _study, _learner, _contest = map(", ".join, (SETTING, STUDY, LEARNER, CONTEST))
+DETAILS = f"params, protocol, {_study}, dataset_version, test_version, learner_version"
 
-_MEANS = [column for column, kind in ADDED.items() if kind == "double"]
+_MEANS = [*(column for column, kind in ADDED.items() if kind == "double"), "cost"]
 _means = ", ".join(f"avg({column}) as {column}" for column in _MEANS)
 
-_Z = 1.959963984540054
-_T_QUANTILES = [12.70620474, 4.30265273, 3.18244631, 2.77644511, 2.57058184, 2.44691185]
-_T_QUANTILES += [2.36462425, 2.30600414, 2.26215716]
-_T_EXPANSION = [
-    (_Z**3 + _Z) / 4,
-    (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
-    (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
-    (79 * _Z**9 + 776 * _Z**7 + 1482 * _Z**5 - 1920 * _Z**3 - 945 * _Z) / 92160,
-]
-# Student's 97.5% point for `trials` - 1 degrees of freedom: from a table, and beyond it by
-# Abramowitz and Stegun's 26.7.5, which is then right to five decimals.
-_T_TERMS = [f"{g} / pow(nullif(trials - 1, 0), {n})" for n, g in enumerate(_T_EXPANSION, 1)]
-_T_QUANTILE = f"coalesce(({_T_QUANTILES})[trials - 1]::double, {_Z} + {' + '.join(_T_TERMS)})"
-# The two-sided tail of `t`, by the finite series 26.7.3 and 26.7.4. They are one series in j.
-_P_VALUE = """greatest(0, 1 - (trials - 1) % 2 * 2 * angle / pi() - sin(angle) * coalesce((
-    select sum(pow(cos(angle), 2 * j) * exp(lgamma(j + 0.5) - lgamma(j + 1))) / sqrt(pi())
-    from (select unnest(range((trials - 1) // 2)) + (trials - 1) % 2 / 2 as j)), 0))"""
-# Nadeau and Bengio's term for splits that share rows. It is NULL for a test file.
-_OVERLAP = "avg(n_test) / avg(n_labelled - n_test)"
-_MEASURE = "case when accuracy is null then 'rmse' else 'accuracy' end"
-_MERIT = "coalesce(accuracy, -rmse)"
+SHARES = tuple(name for name, measure in MEASURES.items() if measure.is_share)
+_LOSSES = tuple(name for name, measure in MEASURES.items() if measure.lower_is_better)
+_OF_NUMBERS = tuple(name for name, measure in MEASURES.items() if measure.task == "regression")
+
+# `ibl_core.evaluation.intervals.overlap`, which explains it. It is NULL for a test file.
+_CORRELATION = "avg(n_test) / avg(n_labelled) * greatest(1, 2 * avg(n_train) / avg(n_labelled))"
+OVERLAP = f"{_CORRELATION} / (1 - {_CORRELATION})"
+
+PLAIN_MEASURE = "case when accuracy is null then 'rmse' else 'accuracy' end"
+"""What every trial has, and so what is gone by where the wanted measure is lacking."""
+PLAIN_SCORE = "coalesce(accuracy, rmse)"
+
+COSTS = """(
+    select trial_id, sum(cell.n_test * coalesce(cost, (cell.label != cell.prediction)::int))
+        / sum(cell.n_test) as cost
+    from (
+        select trial_id, dataset_version, unnest(confusion) as cell from {trials}
+        where dataset_version in (select dataset_version from {choices} where cost is not null)
+    ) cells left join {choices} listed on listed.dataset_version = cells.dataset_version
+        and listed.label = cell.label and listed.prediction = cell.prediction
+    group by trial_id)"""
+
+MEASURED = f"""(
+    select *, case wanted {" ".join(f"when '{name}' then {name}" for name in MEASURES)} end
+        as wanted_score
+    from (
+        select *, case when (asked in {_OF_NUMBERS}) = (accuracy is null) then asked
+            when uneven then 'auc' end as wanted
+        from {{trials}} left join {{costs}} using (trial_id)
+            left join {{asked}} using (dataset_version)))"""
+"""Trials with their `cost`, and any measure that is `wanted` in place of the plain one."""
+
+
+def has_wanted(window: str = "") -> str:
+    """Most of a setting's trials must have it. A split whose test rows lack a class has no AUC."""
+    return f"2 * count(wanted_score) {window} > count(*) {window}"
+
+
+def merit(score: str, measure: str = "measure") -> str:
+    """The score, signed so that higher is better."""
+    return f"case when {measure} in {_LOSSES} then -1 else 1 end * {score}"
 
 
 def _mean_and_error(figure: str) -> str:
@@ -72,12 +119,20 @@ with means as (
         avg(mae) as mae, avg(r2) as r2,
         avg(n_retained) as n_retained, avg(n_stored) as n_stored,
         avg(fit_seconds) as fit_seconds, avg(predict_seconds) as predict_seconds,
-        {_OVERLAP} as overlap,
-        {_Z**2} / least(sum(coalesce(n_test_groups, n_test)),
+        {OVERLAP} as overlap,
+        case when {has_wanted()} then max(wanted) end as own_measure,
+        {_mean_and_error("wanted_score")}, count(wanted_score) as wanted_trials,
+        {Z**2} / least(sum(coalesce(n_test_groups, n_test)),
             max(coalesce(n_groups, n_labelled, n_test))) as pull
-    from {{trials}} group by {_setting}
+    from {MEASURED} group by {_setting}
 ), reaches as (
-    select *, {_T_QUANTILE} * accuracy_se * sqrt(1 + trials * coalesce(overlap, 0)) as reach,
+    select *, coalesce(own_measure, {PLAIN_MEASURE}) as measure,
+        case when own_measure is null then {PLAIN_SCORE} else wanted_score end as score,
+        case when own_measure is null then coalesce(accuracy_se, rmse_se) else wanted_score_se end
+            as score_se,
+        case when own_measure is null then trials else wanted_trials end as scored,
+        {t_quantile("scored")} * score_se * sqrt(1 + scored * overlap) as score_reach,
+        {t_quantile("trials")} * accuracy_se * sqrt(1 + trials * coalesce(overlap, 0)) as reach,
         (accuracy + pull / 2) / (1 + pull) as centre,
         sqrt(pull * accuracy * (1 - accuracy) + pull * pull / 4) / (1 + pull) as least_reach
     from means
@@ -88,99 +143,26 @@ select dataset, learner, trials, accuracy, accuracy_se, storage, storage_se,
     case when accuracy is not null
         then least(greatest(accuracy + reach, centre + least_reach), 1) end as accuracy_high,
     balanced_accuracy, rmse, rmse_se, mae, r2, n_retained, n_stored, fit_seconds, predict_seconds,
-    {_details}, {", ".join(_MEANS)}
+    {DETAILS}, {", ".join(_MEANS)}, measure, score, score_se,
+    case when measure = 'accuracy' then accuracy_low
+        when measure in {SHARES} and score - score_reach < 0 then 0
+        else score - score_reach end as score_low,
+    case when measure = 'accuracy' then accuracy_high
+        when measure in {SHARES} and score + score_reach > 1 then 1
+        else score + score_reach end as score_high
 from reaches order by {_setting}
 """
 
-# Only a few settings are rivals, so that the pairs grow with the settings and not their square.
-_COMPARISONS = f"""
-with scored as materialized (
-    select {_setting}, seed, repetition, n_test, n_labelled, storage,
-        {_MEASURE} as measure, coalesce(accuracy, rmse) as score, {_MERIT} as merit,
-        dense_rank() over (order by {_contest}, {_MEASURE}) as contest,
-        dense_rank() over (order by {_setting}) as setting
-    from {{trials}}
-), rivals as (
-    select setting from scored group by contest, learner, setting
-    qualify row_number() over (
-        partition by contest, learner order by round(avg(merit), 12) desc, setting
-    ) <= {MOST_RIVALS}
-), paired as (
-    select own.setting, other.setting as rival_setting, count(*) as trials,
-        avg(own.score) as score, avg(other.score) as rival_score,
-        avg(own.score - other.score) as difference, avg(own.merit - other.merit) as lead,
-        var_samp(own.score - other.score) as variance,
-        avg(own.storage - other.storage) as storage_difference,
-        avg(own.n_test) as n_test, avg(own.n_test) / avg(own.n_labelled - own.n_test) as overlap
-    from scored own
-    join (select * from scored where setting in (select setting from rivals)) other
-        using (contest, seed, repetition)
-    where own.setting != other.setting group by all
-), named as (
-    select distinct setting, measure, {_setting} from scored
-), errors as (
-    select own.*, paired.* exclude (setting), other.learner as rival,
-        other.params as rival_params, other.learner_version as rival_version,
-        -- Splits that agree exactly are taken to differ by one test row, and not to be certain.
-        sqrt((1 / trials + overlap) * case
-            when variance < 1e-24 and own.measure = 'accuracy' then pow(n_test, -2)
-            when variance < 1e-300 then 1e-300 else variance end) as difference_se
-    from paired join named own using (setting) join named other on other.setting = rival_setting
-), tested as (
-    select *, {_T_QUANTILE} * difference_se as reach, difference / difference_se as t,
-        atan(abs(difference / difference_se) / sqrt(trials - 1)) as angle
-    from errors
-)
-select dataset, learner, rival, measure, trials, score, rival_score, difference,
-    case when measure = 'accuracy' and difference - reach < -1 then -1
-        else difference - reach end as low,
-    case when measure = 'accuracy' and difference + reach > 1 then 1
-        else difference + reach end as high,
-    case when t is not null then {_P_VALUE} end as p_value,
-    case when lead > reach then 'better' when lead < -reach then 'worse' else 'unclear' end
-        as verdict,
-    storage_difference, difference_se, t, overlap, rival_params, rival_version, {_details}
-from tested order by setting, rival_setting
-"""
-
-# Mean ranks mean something only among data sets on which the same settings ran: a field.
-_RANKS = f"""
-with means as (
-    select {_setting}, {_MEASURE} as measure, round(avg({_MERIT}), 12) as merit,
-        max(recorded_at) as recorded_at
-    from {{trials}} group by all
-), contests as (
-    select {_contest}, measure, count(*) as settings, max(recorded_at) as recorded_at,
-        left(md5(string_agg(concat_ws(' ', {_learner}), ' ' order by {_learner})), 8) as field,
-        list(struct_pack({_learner}, merit)) as entries
-    from means group by all having count(*) > 1
-), latest as (
-    select * exclude (entries), unnest(entries, recursive := true) from (
-        select * from contests qualify row_number() over (
-            partition by dataset, field, {_study}
-            order by recorded_at desc, dataset_version, test_version, protocol
-        ) = 1
-    )
-), placed as (
-    select *, rank() over (partition by dataset, field, {_study} order by merit desc)
-        + (count(*) over (partition by dataset, field, {_study}, merit) - 1) / 2 as rank
-    from latest
-)
-select field, learner, avg(rank) as mean_rank, count(*) as datasets, settings, measure,
-    list(struct_pack(dataset, dataset_version, rank) order by dataset) as ranks,
-    params, {_study}, learner_version
-from placed group by all order by field, {_study}, mean_rank, {_learner}
-"""
-
+_MERIT = f"round({merit('score')}, 12)"
 _FRONTIER = f"""
 select dataset, learner, trials, accuracy, storage, n_retained, accuracy_low, accuracy_high,
-    {_details}
-from summary where accuracy is not null and storage is not null
-qualify round(accuracy, 12)
-        = max(round(accuracy, 12)) over (partition by {_contest} order by round(storage, 12))
+    {DETAILS}, measure, score, score_se, score_low, score_high
+from summary left join {{asked}} using (dataset_version)
+where storage is not null and (accuracy is not null or measure = asked)
+qualify {_MERIT} = max({_MERIT}) over (partition by {_contest}, measure order by round(storage, 12))
     and round(storage, 12)
-        = min(round(storage, 12)) over (partition by {_contest} order by round(accuracy, 12) desc)
-order by {_contest}, storage, {_learner}
+        = min(round(storage, 12)) over (partition by {_contest}, measure order by {_MERIT} desc)
+order by {_contest}, measure, storage, {_learner}
 """
 
 _CURVES = f"""
@@ -191,7 +173,7 @@ order by {", ".join(key for key in SETTING if key != "train_size")}, train_size
 
 _RECALL = f"""
 select dataset, learner, tested.label as label, sum(tested.hits) / sum(tested.n_test) as recall,
-    sum(tested.n_test)::bigint as n_test, sum(tested.hits)::bigint as hits, {_details}
+    sum(tested.n_test)::bigint as n_test, sum(tested.hits)::bigint as hits, {DETAILS}
 from (select {_setting}, unnest(classes) as tested from {{trials}})
 group by all order by {_setting}, label
 """
@@ -199,14 +181,14 @@ group by all order by {_setting}, label
 _WEIGHTS = f"""
 select trial_id, dataset, learner, learned.attribute as attribute, learned.weight as weight,
     learned.weight / nullif(sum(learned.weight) over (partition by trial_id), 0) as share,
-    {_details}
+    {DETAILS}
 from (select trial_id, {_setting}, unnest(weights) as learned from {{trials}})
 """
 
 _PUBLISHED = f"""
 select dataset, learner, trials, accuracy, theirs.published_accuracy,
     storage, theirs.published_storage, theirs.published_name, accuracy_low, accuracy_high,
-    {_details}
+    {DETAILS}
 from summary join (
     select * from (select started_at, unnest(published, recursive := true) from {{runs}})
     qualify row_number() over (
@@ -219,7 +201,7 @@ order by {_setting}
 
 
 def _rows(ids: str) -> str:
-    return f"select trial_id, unnest({ids}) as row_id, dataset, learner, {_details} from {{trials}}"
+    return f"select trial_id, unnest({ids}) as row_id, dataset, learner, {DETAILS} from {{trials}}"
 
 
 QUERIES = {
@@ -229,8 +211,6 @@ QUERIES = {
     "summary": SUMMARY,
     "curves": _CURVES,
     "recall": _RECALL,
-    "comparisons": _COMPARISONS,
-    "ranks": _RANKS,
     "frontier": _FRONTIER,
     "published": _PUBLISHED,
 }

@@ -11,7 +11,7 @@ import duckdb
 
 from .. import liveness
 from ..workspace import FORMAT_VERSION, Workspace, is_denial, publish
-from . import views
+from . import choices, views
 
 _NO_TRIALS = f"results/trials/_empty{views.TRIALS_ENDING}"
 _ROW_VIEWS_REVISION = 2
@@ -122,5 +122,6 @@ def _seed(workspace: Workspace) -> None:
             with staged.open("wb") as file:
                 no_rows.write_parquet(file)
             publish(staged, workspace.root / name)
+        choices.record(workspace, {})
         staged.write_text(f"{FORMAT_VERSION}\n")
         publish(staged, workspace.format_file)

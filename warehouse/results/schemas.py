@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .analyses import ADDED
+from .analyses import ADDED, CONFUSION
 
 _TIME = pa.timestamp("us", tz="UTC")
 _CLASS_SCORE = pa.struct({"label": pa.string(), "n_test": pa.int64(), "hits": pa.int64()})
@@ -16,6 +16,8 @@ PREDICTION = pa.struct(
     | {"probabilities": pa.list_(pa.float64())}
     | {"value": pa.float64(), "predicted_value": pa.float64()}
 )
+_CELL = pa.struct({"label": pa.string(), "prediction": pa.string(), "n_test": pa.int64()})
+_NESTED = {CONFUSION: pa.list_(_CELL)}
 _PUBLISHED = pa.struct(
     dict.fromkeys(("dataset_version", "protocol", "learner", "params"), pa.string())
     | {"published_accuracy": pa.float64(), "published_storage": pa.float64()}
@@ -77,7 +79,7 @@ TRIALS = pa.schema(
         "labels": pa.list_(pa.string()),
         "predictions": pa.list_(PREDICTION),
     }
-    | {column: pa.type_for_alias(kind) for column, kind in ADDED.items()}
+    | {column: _NESTED.get(kind) or pa.type_for_alias(kind) for column, kind in ADDED.items()}
 )
 
 

@@ -15,13 +15,19 @@ import duckdb
 from ibl_core.errors import InputError
 
 from ..workspace import Workspace
-from . import analyses, predictions
+from . import analyses, choices, comparisons, predictions, ranking
 from .row_columns import VERSION, Layout, RowColumn, folded, reconciled
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 TRIALS_ENDING = f".{len(analyses.ADDED)}.parquet"
+QUERIES = analyses.QUERIES | {
+    "comparisons": comparisons.COMPARISONS,
+    "ranks": ranking.RANKS,
+    "friedman": ranking.FRIEDMAN,
+    "pairs": ranking.PAIRS,
+}
 
 _CONCEPT_ROWS = """
 select name, version, id, retained, dataset, dataset_version, id - first_id + first_row as row_id
@@ -39,8 +45,8 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     root = workspace.root
     folder = text(str(root / "datasets") + "/")
     concepts = _files(root, "concepts/*/*/about.parquet")
-    runs = _files(workspace.results, "runs/*.parquet")
-    trials = _trials(workspace)
+    read = sources(workspace)
+    runs, trials = read["runs"], read["trials"]
     views = {
         "datasets": f"""select *, {folder} || version || '/rows.parquet' as parquet
             from {_files(root, "datasets/*/dataset.parquet")}""",
@@ -48,9 +54,7 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
         "runs": f"""select * exclude (published) from {runs}
             qualify row_number() over (partition by run_id order by status = 'running') = 1""",
         "trials": f"select * from {trials}",
-        **{
-            view: query.format(trials=trials, runs=runs) for view, query in analyses.QUERIES.items()
-        },
+        **{view: query.format(**read) for view, query in QUERIES.items()},
         **{
             view: query.format(trials=_trials(workspace, with_predictions=True))
             for view, query in predictions.QUERIES.items()
@@ -64,6 +68,17 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
         "concept_rows": _CONCEPT_ROWS.format(concepts=concepts),
     }
     return [_create(view, query, lazy) for view, query in views.items()]
+
+
+def sources(workspace: Workspace) -> dict[str, str]:
+    """What the names in braces in `QUERIES` stand for."""
+    trials, chosen = _trials(workspace), _choices(workspace)
+    return {
+        "trials": trials,
+        "runs": _files(workspace.results, "runs/*.parquet"),
+        "costs": analyses.COSTS.format(trials=trials, choices=chosen),
+        "asked": f"(select dataset_version, max(measure) as asked from {chosen} group by all)",
+    }
 
 
 def row_definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
@@ -154,11 +169,11 @@ def summary_of(workspace: Workspace, trial_ids: Collection[str]) -> "pa.Table":
     """The rows that the `summary` view would have if only these trials were recorded."""
     import pyarrow as pa
 
-    trials = _trials(workspace)
+    read = sources(workspace)
+    read["trials"] = f"(from {read['trials']} semi join planned using (trial_id))"
     with opened() as connection:
-        connection.register("wanted", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
-        query = analyses.SUMMARY.format(trials=f"{trials} semi join wanted using (trial_id)")
-        return connection.sql(query).to_arrow_table()
+        connection.register("planned", pa.table({"trial_id": pa.array(trial_ids, pa.string())}))
+        return connection.sql(analyses.SUMMARY.format(**read)).to_arrow_table()
 
 
 def trials(workspace: Workspace, trial_ids: Collection[str]) -> dict[str, dict[str, Any]]:
@@ -236,6 +251,16 @@ def _trials(workspace: Workspace, with_predictions: bool = False) -> str:
             f"select {columns}{nulls} from read_parquet({path}, hive_partitioning = false)"
         )
     return f"({' union all by name '.join(parts)})"
+
+
+def _choices(workspace: Workspace) -> str:
+    file = choices.file_of(workspace)
+    if not file.exists():  # In an older workspace that is read-only.
+        nulls = ", ".join(f"null::{kind} as {column}" for column, kind in choices.COLUMNS.items())
+        return f"(select {nulls} where false)"
+    return f"""read_csv({text(_literally(file))}, columns = {choices.COLUMNS}, header = true,
+        auto_detect = false, quote = '"', escape = '"', new_line = '\\r\\n', parallel = false,
+        hive_partitioning = false)"""
 
 
 def _literally(path: Path) -> str:

@@ -79,7 +79,7 @@ def test_curves_keep_parameters_and_conditions_apart(ibl, report, query, tmp_pat
         [[datasets]]
         generate = { domain = "led", rows = 200 }"""
     )
-    ibl("run", "study.toml", "--direct")
+    ibl("run", "study.toml", "--measure", "accuracy", "--direct")
     page = report()
     curves = {
         "Learning curve": ("train_size", "class_noise = 0 and train_size > 0"),

@@ -79,7 +79,7 @@ def test_100_000_trials_make_a_small_page_that_says_what_it_left_out(run, report
     page = report()
     assert "100,005 trials" in page.text
     assert len(page.html.encode()) < 5_000_000
-    assert page.texts("h2")[:-1] == ["real", "set0", "set1"]
+    assert page.texts("h2")[:-1] == ["Across data sets", "real", "set0", "set1"]
     for told in ("198 earlier versions", "24 of 100 settings", "60 of 100 versions"):
         assert told in page.text
 
