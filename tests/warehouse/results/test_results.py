@@ -38,7 +38,8 @@ def test_a_stock_client_joins_retained_to_each_versions_rows(ibl, shades, tmp_pa
             "using (dataset_version, row_id) where learner = 'ib1' group by all order by all"
         )
         assert joined.fetchall() == [(0.25, 28), (0.5, 28)]
-        assert client.sql("from trials").columns == trial_table([]).column_names
+        stored = trial_table([]).drop_columns(["labels", "predictions"])
+        assert client.sql("from trials").columns == stored.column_names
 
 
 def test_a_moved_workspace_is_repaired_and_keeps_the_users_tables(ibl, shades, workspace, tmp_path):
