@@ -59,7 +59,7 @@ def column(read):
 
     def call(cells, delimiter=",", **options):
         rows = "".join(f'"{cell}"{delimiter}{"pq"[n % 2]}\n' for n, cell in enumerate(cells))
-        return read(f"x{delimiter}other\n{rows}", header=True, encoding="utf-8", **options)
+        return read(f"x{delimiter}other\n{rows}", header=True, **options)
 
     return call
 

@@ -171,6 +171,11 @@ def test_a_wide_table(read):
     )
 
 
+@pytest.mark.parametrize("sign", "€£−≥✓")
+def test_valid_utf8_is_utf8_however_many_signs_it_has(read, sign):
+    assert read("a,b\n" + f"{sign}x1,{sign}120\n" * 50, header=True).columns["a"][0] == f"{sign}x1"
+
+
 def test_layout_overrides(read):
     assert read(TIDY, header=False).dataset.rows == 5
     assert list(read(ROWS, header=True).columns) == ["1.5", "Köln", "yes"]

@@ -62,7 +62,8 @@ def test_a_table_reads_back_equal(
     rows = [table, *([*map(written, row)] for row in zip(*table.values(), strict=True))]
     csv.writer(out, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
     content = (title + out.getvalue()).replace("\n", line_end).encode(encoding)
-    found = read(gzip.compress(content) if packed else content, encoding=encoding)
+    stated = {} if encoding.startswith("utf") else {"encoding": encoding}
+    found = read(gzip.compress(content) if packed else content, **stated)
     for column in found.dataset.reading.columns:
         table[column.name] = [column.merged.get(cell, cell) for cell in table[column.name]]
     assert (found.columns, found.rejected) == (table, [])

@@ -31,7 +31,7 @@ _UNPACKERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
 
 
 def detect_encoding(file: File) -> str:
-    """What charset_normalizer makes of the first lines that are not plain ASCII."""
+    """The encoding of the first lines that are not plain ASCII."""
     sample = b""
     for chunk in _chunks(file):  # To the end, so that a file past the limit is refused early.
         if not sample and (b"\0" in chunk or not chunk.isascii()):
@@ -40,6 +40,8 @@ def detect_encoding(file: File) -> str:
                 end -= 1  # A block may end inside a character.
             # Plain lines say nothing, and would hide a few that are garbled. UTF-16 has none.
             sample = re.sub(rb"(?<=\n)[\t -~]+\r?\n", b"", chunk[:end])
+    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:
+        return "utf-8"  # The library takes valid UTF-8 with cells such as €120 for cp1252.
     best = charset_normalizer.from_bytes(
         sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
