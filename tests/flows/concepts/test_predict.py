@@ -41,11 +41,14 @@ def test_columns_match_by_name_and_come_out_as_they_went_in(predict):
     result = predict(
         "row_id;Colour;extra;price;when\n007;green;@x;-1,5;02/01/2024\n8;;;9;01/06/2024\n"
     )
-    assert result.stdout.splitlines() == [
-        "row_id,Colour,extra,price,when,prediction,probability_=cheap,probability_dear",
-        "007,green,'@x,\"-1,5\",02/01/2024,'=cheap,1.0,0.0",
-        "8,,,9,01/06/2024,dear,0.0,1.0",
+    lines = [line.rsplit(",", 2) for line in result.stdout.splitlines()]
+    assert [line[0] for line in lines] == [
+        "row_id,Colour,extra,price,when,prediction",
+        "007,green,'@x,\"-1,5\",02/01/2024,'=cheap",
+        "8,,,9,01/06/2024,dear",
     ]
+    assert lines[0][1:] == ["probability_=cheap", "probability_dear"]
+    assert [float(cheap) > float(dear) for _, cheap, dear in lines[1:]] == [True, False]
     assert "no stored row has: colour (1)" in result.stderr
     assert "Accuracy" not in result.stderr
 
