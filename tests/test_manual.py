@@ -19,7 +19,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 }
-ELSEWHERE = {"api.md", "cookbook.md", "experiments.md", "scheduling.md", "warehouse.md"}
+ELSEWHERE = {
+    "api.md",
+    "comparing.md",
+    "cookbook.md",
+    "experiments.md",
+    "scheduling.md",
+    "warehouse.md",
+}
 TAKEN_AS_DONE = {
     "concepts.md": "condense customers.csv --target churned --name churn --trials 2",
     "report.md": "run demo --trials 2 --direct",
@@ -59,6 +66,20 @@ def test_the_examples_run(page, samples, ibl, query, tmp_path):
         elif language == "json":
             (tmp_path / "cases.json").write_text(text)
             assert read_library(tmp_path / "cases.json")
+
+
+@pytest.mark.slow
+def test_one_file_compares_five_learners_on_ten_data_sets(samples, ibl_process, tmp_path):
+    page = PAGES["comparing.md"]
+    for name, text in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', page, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    for line in re.findall(r"^\$ ibl (.*)", page, re.MULTILINE):
+        process = ibl_process(*shlex.split(line))
+        printed, errors = process.communicate()
+        assert process.returncode == 0, errors
+    assert (tmp_path / "ranks.pdf").read_bytes().startswith(b"%PDF")
+    ranked = re.findall(r"^(\S+) +& +10 +&", printed, re.MULTILINE)
+    assert sorted(ranked) == ["boosting", "condenser", "knn", "mine:Medoids", "sklearn.svm:SVC"]
 
 
 def test_links_lead_to_pages_and_headings_that_exist():

@@ -21,7 +21,7 @@ from ...warehouse.workspace import Workspace
 from . import tuning
 from .datasets import PreparedDataset
 from .plan import Plan
-from .scoring import MOST_PROBABILITIES
+from .scoring import MOST_PROBABILITIES, mean_cost
 from .spec import Costs
 from .studies import Alteration
 from .trials import Trial, rows_of
@@ -106,9 +106,6 @@ def _majority(train: LabelledRows, test: LabelledRows, costs: Costs) -> Scores:
         probabilities if probabilities.size <= MOST_PROBABILITIES else None,
         np.array([train.class_counts.get(label, 0) for label in labels]),
     )
-    cost = sum(
-        rows * costs.get(labels[true], {}).get(labels[named], true != named)
-        for true, named, rows in found.confusion
-    )
+    confusion = [(labels[true], labels[named], rows) for true, named, rows in found.confusion]
     scores = {name: measure(found) for name, measure in measures.MEASURES.items()}
-    return scores | {"cost": cost / len(truth) if any(costs.values()) else None}
+    return scores | {"cost": mean_cost(confusion, costs) if any(costs.values()) else None}

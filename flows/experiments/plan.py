@@ -10,7 +10,7 @@ from typing import Any
 from ibl_core.errors import InputError
 
 from ..options import given
-from . import user_code
+from . import tuning, user_code
 from .datasets import PreparedDataset
 from .spec import MAX_TRIALS, Experiment, LearnerSpec
 from .targets import why_not
@@ -50,8 +50,16 @@ def settings(experiment: Experiment) -> list[Setting]:
 def _tune(learner: LearnerSpec, experiment: Experiment) -> dict[str, Any] | None:
     if (count := math.prod(map(len, learner.tune.values()))) > _MAX_SETTINGS:
         raise InputError(f"`tune` has {count:,} settings; the limit is {_MAX_SETTINGS:,}.")
-    measure = getattr(experiment, "measure", None)
-    return given(grid=learner.tune, measure=measure) if learner.tune else None
+    return given(grid=learner.tune, measure=experiment.measure) if learner.tune else None
+
+
+def _with_costs(params: str, prepared: PreparedDataset) -> str:
+    """A trial that tunes by cost depends on its data set's costs."""
+    values = json.loads(params)
+    if values.get(tuning.KEY, {}).get("measure") != "cost":
+        return params
+    values[tuning.KEY]["costs"] = prepared.costs
+    return json.dumps(values, sort_keys=True)
 
 
 def plan_of(experiment: Experiment, data: list[PreparedDataset], asked: list[Setting]) -> Plan:
@@ -70,7 +78,7 @@ def _trials(
     experiment: Experiment, prepared: PreparedDataset, asked: list[Setting]
 ) -> Iterator[Trial]:
     """In the order that reuses most: a split, its alteration, and a learner as its rows grow."""
-    suited = [setting for setting in asked if setting[0] in prepared.learners]
+    suited = [(name, _with_costs(p, prepared)) for name, p in asked if name in prepared.learners]
     suited = suited or [(name, params_json(name, {})) for name in prepared.learners]
     repetitions = range(prepared.protocol.trials(experiment.trials))
     for repetition, (alteration, sizes) in product(repetitions, prepared.study.items()):

@@ -1,6 +1,7 @@
 """Testing a fitted learner: its predictions for the test rows, and their measures."""
 
 import time
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,14 @@ def scores_of(
             if tested
         ],
     }
+
+
+def mean_cost(
+    confusion: Sequence[tuple[str, str, int]], costs: Mapping[str, Mapping[str, float]]
+) -> float:
+    """For a test row. Unless listed, a mistake costs 1 and a right answer nothing."""
+    total = sum(n * costs.get(true, {}).get(named, true != named) for true, named, n in confusion)
+    return total / sum(n for *_, n in confusion)
 
 
 def _each(test: LabelledRows, **columns: Any) -> pa.StructArray:

@@ -9,13 +9,13 @@ import numpy as np
 from ibl_core.evaluation.measures import is_uneven
 
 from ...warehouse.datasets.labelled_rows import LabelledRows
+from ...warehouse.results.analyses import MEASURES
 from .inner_splits import inner_splits
-from .scoring import scores_of
+from .scoring import mean_cost, scores_of
 
 KEY = "tune"
-"""Among a trial's parameters: the `grid` of values to try, and the `measure` to choose by."""
+"""Among a trial's parameters: the `grid` to try, the `measure` to choose by, and its `costs`."""
 FOLDS = 3
-_LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
 
 
 def grid(axes: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -29,14 +29,19 @@ def best(
     counts = np.array(list(train.class_counts.values()))
     usual = "rmse" if train.is_numeric else "auc" if is_uneven(counts) else "accuracy"
     measure = tune.get("measure", usual)
+    if MEASURES[measure].task != MEASURES[usual].task:
+        measure = usual
     splits = inner_splits(train, FOLDS, seed)
 
+    def score(values: dict[str, Any], inner: LabelledRows, held: LabelledRows) -> Any:
+        found = scores_of(build(values).fit(inner.attributes, inner.y), inner, held)
+        if measure == "cost":
+            return mean_cost(found["confusion"], tune["costs"])
+        return found[measure]
+
     def merit(values: dict[str, Any]) -> float:
-        found = [
-            scores_of(build(values).fit(inner.attributes, inner.y), inner, held).get(measure)
-            for inner, held in splits
-        ]
-        mean = np.mean([score for score in found if score is not None] or [0])
-        return float(-mean if measure in _LOWER_IS_BETTER else mean)
+        found = [score(values, *split) for split in splits]
+        mean = np.mean([one for one in found if one is not None] or [0])
+        return float(-mean if MEASURES[measure].lower_is_better else mean)
 
     return max(grid(tune["grid"]), key=merit)

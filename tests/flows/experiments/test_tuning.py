@@ -37,6 +37,22 @@ def test_the_test_rows_have_no_say(noisy):
     assert iblearn.sql("select tuned from trials").item() == '{"k": 25}'
 
 
+@pytest.mark.parametrize(("dear", "chosen"), [("rare", 1), ("usual", 25)])
+def test_tuning_by_cost_follows_the_costs(tmp_path, dear, chosen):
+    """Labels are noise, so only one neighbour ever predicts the rare class."""
+    rng = np.random.default_rng(0)
+    labels = rng.choice(["rare", "usual"], 900, p=[0.15, 0.85])
+    pl.DataFrame({"x": rng.random(900), "y": labels}).write_csv("noise.csv")
+    other = "usual" if dear == "rare" else "rare"
+    (tmp_path / "cost.toml").write_text(
+        f'trials = 2\nmeasure = "cost"\ncosts.{dear}.{other} = 100\n'
+        'learners = [{ name = "knn", tune = { k = [25, 1] } }]\n'
+        'datasets = [{ path = "noise.csv", target = "y" }]'
+    )
+    iblearn.run("cost.toml")
+    assert iblearn.sql("select distinct tuned from trials").item() == f'{{"k": {chosen}}}'
+
+
 def test_every_value_is_checked_first(noisy, tmp_path):
     with pytest.raises(iblearn.InputError, match="'k' parameter"):
         iblearn.run(noisy, target="y", learners={"name": "knn", "tune": {"k": [1, 0]}})
