@@ -38,8 +38,9 @@ def test_the_test_rows_have_no_say(noisy):
 
 
 @pytest.mark.parametrize(("dear", "chosen"), [("rare", 1), ("usual", 25)])
-def test_tuning_by_cost_follows_the_costs(tmp_path, dear, chosen):
+def test_tuning_by_cost_follows_the_costs(tmp_path, monkeypatch, dear, chosen):
     """Labels are noise, so only one neighbour ever predicts the rare class."""
+    monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     labels = rng.choice(["rare", "usual"], 900, p=[0.15, 0.85])
     pl.DataFrame({"x": rng.random(900), "y": labels}).write_csv("noise.csv")
