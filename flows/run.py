@@ -133,7 +133,15 @@ def _concept_jobs(
             if isinstance(spec, CondenseSpec):
                 if spec.out:
                     require_writable(spec.out, workspace, experiment.references)
-                work = partial(condense, spec, workspace, experiment.seed, steps.share_out, run)
+                work = partial(
+                    condense,
+                    spec,
+                    workspace,
+                    experiment.seed,
+                    steps.share_out,
+                    run,
+                    experiment.folder,
+                )
                 done.append(steps.call("condense", label, work))
             else:
                 done.append(steps.call("update", label, partial(update, spec, workspace, run.id)))

@@ -236,6 +236,11 @@ def register(name: str, factory: Any, version: int) -> None:
     _REGISTERED[name] = Entry(name, "", "", version=version, factory=factory)
 
 
+def is_registered(name: Any) -> bool:
+    """Whether this is the name of a user's learner."""
+    return isinstance(name, str) and name in _REGISTERED
+
+
 def task_of(name: str, params: Mapping[str, Any], target: Task | None) -> Task:
     """What the learner does with such a target. A user's learner says so only once it is made."""
     if entry(name).factory is None:
@@ -278,7 +283,8 @@ def build(
         if key not in known:
             raise InputError(f"{name} has no parameter {key!r}. It has {', '.join(known)}.")
     seeded = {"random_state": seed} if "random_state" in known else {}
-    learner.set_params(**{**seeded, **(params or {})})
+    named = {key: build(v, seed=seed) for key, v in (params or {}).items() if is_registered(v)}
+    learner.set_params(**{**seeded, **(params or {}), **named})
     try:
         learner._validate_params()
     except ValueError as error:

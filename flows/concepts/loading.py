@@ -88,4 +88,5 @@ def _export_rows(workspace: Workspace, saved: SavedConcept, out: Path) -> None:
             f"This concept's rows {why}. The concept file (`out`) holds their attributes and "
             "labels, and any Parquet reader opens it."
         )
-    exported_rows.write(dataset, exported_rows.read(dataset, saved.retained_ids), out)
+    rows = exported_rows.read(dataset, saved.retained_ids)
+    exported_rows.write(dataset, rows, out, weights=saved.row_weights)

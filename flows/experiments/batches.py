@@ -105,11 +105,11 @@ def _batches(workspace: Workspace, plan: Plan, recorded: Set[str]) -> Iterator[B
 
 
 def _parts(planned: list[Trial], size: int) -> Iterator[list[Trial]]:
-    """Runs of about `size` single passes. A learning curve is never cut."""
+    """Runs of about `size` single passes. A learning curve is never cut, nor a shared selection."""
     part: list[Trial] = []
     passes = 0
     for trial in planned:
-        if passes >= size and not trial.extends(part[-1]):
+        if passes >= size and not (trial.extends(part[-1]) or trial.shares_selection(part[-1])):
             yield part
             part, passes = [], 0
         part.append(trial)

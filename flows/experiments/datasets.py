@@ -1,7 +1,7 @@
 """From an experiment's data set tables to stored data sets that trials can run on."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,7 +19,6 @@ from ibl_core.evaluation.splits import (
     SplitKeys,
     StratifiedFolds,
 )
-from ibl_core.registry import task_of
 
 from ...warehouse.datasets import Dataset
 from ...warehouse.datasets.ingest import Staged
@@ -32,7 +31,7 @@ from .downloads import fetch
 from .grouping import Grouped, grouped, pointer_to_time, shared_with_test
 from .spec import Costs, DatasetSpec, Experiment, LearnerSpec, ProtocolSpec, Published
 from .studies import Study, study_of
-from .targets import suited
+from .targets import suited, task_for
 
 # A test file may hold a rare class that training lacks. More than this is a spelling.
 _MOST_UNKNOWN_LABELS = 0.05
@@ -78,12 +77,17 @@ def prepare(
 
 
 def ingest_for(
-    workspace: Workspace, spec: DataSpec, learners: Collection[str]
+    workspace: Workspace,
+    spec: DataSpec,
+    learners: Collection[str],
+    check: Callable[[LabelledRows], object] = lambda _: None,
 ) -> tuple[Dataset, str]:
     """Store a data set, if one of these learners can learn from it. Gives the first that can."""
     with ExitStack() as stack:
         staged = ingest.stage(stack, workspace, spec)
-        able = suited([LearnerSpec(name=name) for name in learners], _trainable(staged.dataset))
+        labelled = _trainable(staged.dataset)
+        able = suited([LearnerSpec(name=name) for name in learners], labelled)
+        check(labelled)
         return staged.commit(), able[0]
 
 
@@ -116,7 +120,7 @@ def _stage_checked(
         name = f"{train.dataset.name}_test"
         test = ingest.stage(stack, workspace, spec.test, name, train.dataset.reading)
         asked = [one for one in experiment.learners or () if one.name in learners]
-        tasks = {task_of(one.name, next(one.grid()), train.dataset.task) for one in asked}
+        tasks = {task_for(one, train.dataset) for one in asked}
         test_rows = _with_same_labels(labelled, test.dataset, tasks or {train.dataset.task})
         notes = tuple(shared_with_test(grouping, test_rows))
     else:

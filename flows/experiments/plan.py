@@ -36,8 +36,9 @@ def settings(experiment: Experiment) -> list[Setting]:
     )
     if total > MAX_TRIALS:
         raise InputError(f"That makes {total:,} trials; the limit is {MAX_TRIALS:,} a run.")
-    for name in dict.fromkeys(learner.name for learner in learners):
-        if user_code.is_import(name):
+    models = [params.get("for") for learner in learners for params in learner.grid()]
+    for name in dict.fromkeys([*(learner.name for learner in learners), *filter(None, models)]):
+        if isinstance(name, str) and user_code.is_import(name):
             user_code.load(name, filter(None, [experiment.folder]))
     found = (
         (learner.name, params_json(learner.name, params, _tune(learner, experiment)))

@@ -14,6 +14,7 @@ from typing import Annotated, Any, Literal, Self
 import pyarrow as pa
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     Field,
     InstanceOf,
     StrictBool,
@@ -183,13 +184,16 @@ class CondenseSpec(_OneSource, Grouping):
     keep: Keep | None = None
     max_loss: Annotated[float, Field(ge=0, le=100, strict=True)] | None = None
     out: File | None = None
-    evaluate_with: Literal["logistic", "forest"] | None = None
+    evaluate_with: Literal["boosting", "forest", "logistic", "svm"] | None = None
+    model: str | None = Field(default=None, validation_alias=AliasChoices("for", "model"))
     trials: Annotated[StrictInt, Field(ge=2, le=1000)] | None = None
 
     @model_validator(mode="after")
     def _one_budget(self) -> Self:
         if self.keep is not None and self.max_loss is not None:
             raise ValueError("give `keep` or `max_loss`, not both")
+        if self.model is not None and self.learner is not None:
+            raise ValueError("rows for a model are chosen by the coreset, so leave out `learner`")
         return self
 
 

@@ -7,6 +7,7 @@ from ibl_core.registry import task_of
 
 from ...warehouse.datasets import Dataset
 from ...warehouse.datasets.labelled_rows import LabelledRows
+from . import subsets
 from .spec import LearnerSpec
 
 _REGRESSORS = ["knn-regressor", "lwr"]
@@ -22,9 +23,15 @@ def suited(asked: Sequence[LearnerSpec], labelled: LabelledRows) -> list[str]:
     if not asked:
         return _USUAL[dataset.task or "classification"]
     tasks = {dataset.task, "regression" if labelled.has_numbers else None}
-    if found := [a.name for a in asked if task_of(a.name, next(a.grid()), dataset.task) in tasks]:
+    if found := [a.name for a in asked if task_for(a, dataset) in tasks]:
         return found
     raise InputError(why_not([learner.name for learner in asked], dataset))
+
+
+def task_for(learner: LearnerSpec, dataset: Dataset) -> str:
+    """What the learner would do with the data set's target."""
+    own = subsets.split(learner.name, next(learner.grid()))[0]
+    return task_of(learner.name, own, dataset.task)
 
 
 def why_not(learners: Sequence[str], dataset: Dataset) -> str:

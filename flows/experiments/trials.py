@@ -20,7 +20,7 @@ from ibl_core.evaluation.streams import Stream
 from ...warehouse.datasets.labelled_rows import LabelledRows
 from ...warehouse.results import views
 from ...warehouse.workspace import Workspace
-from . import tuning, user_code
+from . import subsets, tuning, user_code
 from .scoring import scores_of
 from .studies import Alteration
 
@@ -62,9 +62,28 @@ class Trial(Alteration):
 
     @property
     def is_incremental(self) -> bool:
-        """Whether it learns in one pass. Tuning and HVDM go over all the rows first."""
+        """Whether it learns in one pass. Tuning, HVDM and selectors go over all the rows first."""
         looks_ahead = f'"{tuning.KEY}":' in self.params or '"distance": "hvdm"' in self.params
+        looks_ahead |= f'"{subsets.KEY}":' in self.params
         return "continue" in registry.entry(self.learner).can and not looks_ahead
+
+    @cached_property
+    def selection(self) -> "Trial | None":
+        """The trial of the selector whose rows it is trained on, if those take a fit to find."""
+        if f'"{subsets.KEY}":' not in self.params:
+            return None
+        subset = subsets.split(self.learner, json.loads(self.params))[1]
+        if not subset or subset[subsets.KEY] in subsets.DRAWS:
+            return None
+        name, params = subsets.selector_of(subset)
+        version = version_of(name, params)
+        return replace(
+            self, learner=name, params=params_json(name, params), learner_version=version
+        )
+
+    def shares_selection(self, earlier: "Trial") -> bool:
+        """Whether it can take its rows from `earlier`, if it runs next in the same process."""
+        return self.selection is not None and self.selection in (earlier, earlier.selection)
 
     def extends(self, earlier: "Trial") -> bool:
         """Whether this is `earlier` with more rows, and its learner can go on to them."""
@@ -90,6 +109,8 @@ class Fitted:
     n_groups: int | None
     """The groups among those, or in the test file. None where rows are independent."""
     tuned: dict[str, Any] | None
+    n_offered: int | None = None
+    """The rows that a selector chose from, where `train` has only those that it kept."""
 
 
 def params_json(learner: str, params: Mapping[str, Any], tune: dict[str, Any] | None = None) -> str:
@@ -97,19 +118,21 @@ def params_json(learner: str, params: Mapping[str, Any], tune: dict[str, Any] | 
     axes = tune["grid"] if tune else {}
     if "random_state" in {*params, *axes}:
         raise InputError(f"{learner}: set the experiment's seed instead of random_state.")
+    params, subset = subsets.split(learner, params)
     for values in tuning.grid(axes):
-        given = registry.build(learner, {**params, **values}).get_params()
+        given = registry.build(learner, {**params, **values}).get_params(deep=False)
+    given |= {key: value for key, value in params.items() if registry.is_registered(value)}
     if registry.entry(learner).factory is None:
         defaults = registry.build(learner).get_params()
         params = {key: _spelled(value, defaults[key]) for key, value in given.items()}
         params = registry.to_stored(params)
-    stored = {key: params[key] for key in params.keys() - {"random_state", *axes}}
+    stored = {key: params[key] for key in params.keys() - {"random_state", *axes}} | subset
     return json.dumps(stored | ({tuning.KEY: tune} if tune else {}), sort_keys=True)
 
 
 def version_of(learner: str, params: Mapping[str, Any]) -> int:
     """The learner's, and that of any user's code which a parameter names."""
-    named = [code.version for code in user_code.imported() if code.name in params.values()]
+    named = [registry.entry(v).version for v in params.values() if registry.is_registered(v)]
     return registry.entry(learner).version + sum(named)
 
 
@@ -129,6 +152,9 @@ def refit(workspace: Workspace, trial_id: str) -> Fitted:
     recorded = views.trial(workspace, trial_id)
     if user_code.is_import(recorded["learner"]):
         raise InputError(f"{recorded['learner']} is your own learner, so it has no concept.")
+    for value in json.loads(recorded["params"]).values():
+        if isinstance(value, str) and user_code.is_import(value):
+            raise InputError(f"Trial {trial_id} needs your own {value}, so it is not run again.")
     fitted, again = run(workspace, Trial.of(recorded))
     score = "rmse" if recorded["accuracy"] is None else "accuracy"
     if not (
@@ -149,10 +175,15 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
     if version_of(trial.learner, params) != trial.learner_version:
         raise InputError(f"Trial {trial.id} is of another version of {trial.learner}.")
     tune, tuned = params.pop(tuning.KEY, None), None
+    params, subset = subsets.split(trial.learner, params)
     task = registry.task_of(trial.learner, params, dataset.task)
     train, test = rows_of(workspace, trial)
     if task == "regression":
         train, test = train.as_numbers(), test.as_numbers()
+    offered, weights = None, None
+    if subset:
+        positions, weights = _selection(workspace, trial, subset, train)
+        offered, train = len(train), train.take(positions)
 
     def build(values: dict[str, Any]) -> Any:
         return registry.build(trial.learner, params | values, trial.learner_seed, task)
@@ -161,17 +192,36 @@ def fit(workspace: Workspace, trial: Trial) -> Fitted:
     if tune:
         tuned = tuning.best(tune, build, train, trial.learner_seed)
     learner = build(tuned or {})
-    if trial.train_size:
+    if subset:
+        subsets.fit(learner, train, weights)
+    elif trial.train_size:
         learner.fit(train.attributes, train.y, shuffle=False)
     elif train.held is None and trial.is_incremental:
         learner.fit_streamed(len(train), train.batches)
     else:
         learner.fit(train.attributes, train.y)
     seconds = time.perf_counter() - started
+    if not subset and "select" in registry.entry(trial.learner).can:
+        _latest_selection[0] = trial, subsets.Selection.of(learner)
     if trial.test_version:
-        return Fitted(learner, train, test, seconds, None, test.n_groups, tuned)
+        return Fitted(learner, train, test, seconds, None, test.n_groups, tuned, offered)
     pool = _under(workspace, trial.dataset_version, Protocol.from_json(trial.protocol).keys)
-    return Fitted(learner, train, test, seconds, len(pool), pool.n_groups, tuned)
+    return Fitted(learner, train, test, seconds, len(pool), pool.n_groups, tuned, offered)
+
+
+_latest_selection: list[tuple[Trial, subsets.Selection] | None] = [None]
+
+
+def _selection(
+    workspace: Workspace, trial: Trial, subset: dict[str, Any], train: LabelledRows
+) -> subsets.Selection:
+    """Trials in a row that are trained on the same selector's rows have it fitted once."""
+    if trial.selection is None:
+        return subsets.drawn(subset, train, trial.learner_seed)
+    latest = _latest_selection[0]
+    if latest and latest[0] == trial.selection:
+        return latest[1]
+    return subsets.Selection.of(fit(workspace, trial.selection).learner)
 
 
 def _fit_further(workspace: Workspace, trial: Trial, earlier: Fitted) -> Fitted:
@@ -190,12 +240,12 @@ def _measure(trial: Trial, fitted: Fitted) -> dict[str, Any]:
         **{field.name: getattr(trial, field.name) for field in fields(trial)},
         **scores_of(learner, train, test, None if trial.is_study else trial.repetition),
         "tuned": fitted.tuned and json.dumps(fitted.tuned, sort_keys=True),
-        **_storage(learner, train),
+        **_storage(learner, train, fitted.n_offered),
         "weights": _weights(learner),
         "trial_id": trial.id,
         "dataset": train.dataset,
         "learner_seed": trial.learner_seed,
-        "n_train": len(train),
+        "n_train": fitted.n_offered or len(train),
         "n_test": len(test),
         "n_labelled": fitted.n_labelled,
         "n_groups": fitted.n_groups,
@@ -211,11 +261,12 @@ def _spelled(value: Any, default: Any) -> Any:
     return default if value == default else value
 
 
-def _storage(learner: Any, train: LabelledRows) -> dict[str, Any]:
-    """Nothing for a learner that keeps no rows, and counts alone for one that makes them up."""
+def _storage(learner: Any, train: LabelledRows, offered: int | None) -> dict[str, Any]:
+    """Of a learner that keeps no rows, those that a selector gave it. Made-up rows only count."""
     concept = learner.concept_
     if not len(concept.stored):
-        return {}
+        kept = {"retained_ids": np.sort(train.row_ids), "n_retained": len(train)}
+        return kept | {"n_stored": len(train), "storage": len(train) / offered} if offered else {}
     retained = int(concept.retained.sum())
     ids = {
         column: np.sort(train.row_ids[positions])
@@ -223,7 +274,7 @@ def _storage(learner: Any, train: LabelledRows) -> dict[str, Any]:
         if (positions := getattr(learner, f"{name}_indices_", None)) is not None
     }
     counts = {"n_retained": retained, "n_stored": len(concept.stored)}
-    return {**ids, **counts, "storage": retained / len(train)}
+    return {**ids, **counts, "storage": retained / (offered or len(train))}
 
 
 def _weights(learner: Any) -> list[tuple[str, float]] | None:

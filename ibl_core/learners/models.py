@@ -8,6 +8,12 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone, is_regressor
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from sklearn.utils._param_validation import Interval
@@ -97,10 +103,28 @@ def weight_keyword(model: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
 
 
+def is_slow_with_weights(model: Any) -> bool:
+    """scikit-learn's boosting finds each weighted bin edge apart, which takes most of its time."""
+    return isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
+
+
+def _coarsened(X: Floats, bins: int) -> Floats:
+    """Each column rounded to the nearest of so many of its quantiles, which then are its bins."""
+    X = X.copy()
+    for column in X.T:
+        present = ~np.isnan(column)
+        if len(np.unique(values := column[present])) > bins:
+            levels = np.unique(np.quantile(values, np.linspace(0, 1, bins), method="nearest"))
+            column[present] = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, values)]
+    return X
+
+
 def fitted(model: Any, X: Any, y: Any, weights: Floats | None = None) -> Any:
     """A model that takes no weights is fitted without them."""
-    keyword = None if weights is None else weight_keyword(model)
+    keyword = None if weights is None or (weights == 1).all() else weight_keyword(model)
     how = {keyword: weights} if keyword else {}
+    if how and is_slow_with_weights(model) and isinstance(X, np.ndarray) and X.dtype.kind == "f":
+        X = _coarsened(X, model.max_bins)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         # A small subset has about as many classes as rows, which looks like regression to it.
@@ -131,13 +155,7 @@ class _Boosting(Model):
     leaves: int = parameter(Interval(Integral, 2, None, closed="left"), default=31)
 
     def _estimator(self, for_numbers: bool) -> Any:
-        from sklearn import ensemble
-
-        kind = (
-            ensemble.HistGradientBoostingRegressor
-            if for_numbers
-            else ensemble.HistGradientBoostingClassifier
-        )
+        kind = HistGradientBoostingRegressor if for_numbers else HistGradientBoostingClassifier
         return kind(
             max_iter=self.trees,
             learning_rate=self.learning_rate,
@@ -151,8 +169,6 @@ class _Forest(Model):
     trees: int = parameter(COUNT, default=100)
 
     def _estimator(self, for_numbers: bool) -> Any:
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
         if for_numbers:
             return RandomForestRegressor(self.trees, max_features=0.5)
         return RandomForestClassifier(self.trees)

@@ -31,14 +31,26 @@ def stratified_sample(strata: Ints, size: int, rng: np.random.Generator, fewest:
     """Rows in ascending order. They are more than `size` if each stratum's `fewest` need that."""
     members = members_by_class(strata)
     counts = np.array([len(own) for own in members])
-    quotas = np.maximum(_quotas(counts, size), np.minimum(counts, fewest))
+    return _drawn(
+        members, np.maximum(_quotas(counts, size, counts), np.minimum(counts, fewest)), rng
+    )
+
+
+def balanced_sample(strata: Ints, size: int, rng: np.random.Generator) -> Ints:
+    """Rows in ascending order: as many of each stratum, as far as it has them."""
+    members = members_by_class(strata)
+    counts = np.array([len(own) for own in members])
+    return _drawn(members, _quotas(counts, size, np.ones_like(counts)), rng)
+
+
+def _drawn(members: list[Ints], quotas: Ints, rng: np.random.Generator) -> Ints:
     chosen = [rng.choice(*each, replace=False) for each in zip(members, quotas, strict=True)]
     return np.sort(np.concatenate(chosen))
 
 
-def _quotas(counts: Ints, budget: int) -> Ints:
+def _quotas(counts: Ints, budget: int, shares: Ints) -> Ints:
     """One row for each class; each further one to the class furthest below its share."""
     owner = np.repeat(np.arange(len(counts)), counts)
     already_has = np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
-    due = np.where(already_has, (already_has + 0.5) / counts[owner], 0)
+    due = np.where(already_has, (already_has + 0.5) / shares[owner], 0)
     return np.bincount(owner[np.argsort(due, kind="stable")[:budget]], minlength=len(counts))

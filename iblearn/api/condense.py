@@ -70,6 +70,7 @@ def condense(
     keep: float | int | str | None = None,
     max_loss: float | None = None,
     learner: str | None = None,
+    model: Any = None,
     name: str | None = None,
     out: str | Path | None = None,
     evaluate_with: str | None = None,
@@ -87,11 +88,17 @@ def condense(
     rows within so many points. `group` and `time` name the columns that the evaluation's splits
     keep to, and `group=False` splits row by row. `reading` is `target` and the other reading
     options.
+
+    `model` has the rows chosen to train it: "any", "boosting", "forest", "logistic", "svm",
+    "MODULE:NAME", or a scikit-learn estimator or pipeline.
     """
     asked = given(keep=keep, max_loss=max_loss, learner=learner, name=name, out=out)
     asked |= given(evaluate_with=evaluate_with, trials=trials) | reading_options(reading)
-    asked |= given(group=group, time=time)
+    estimator = None if isinstance(model, str) else model
+    asked |= given(group=group, time=time, model=model if estimator is None else "any")
     seed = validated(_Seeded, {"seed": seed}).seed
     with job(workspace, progress) as place:
         spec = validated(CondenseSpec, data_keys(place, data) | asked)
-        return CondenseResult(condensing.condense(spec, place, seed, share_out))
+        return CondenseResult(
+            condensing.condense(spec, place, seed, share_out, estimator=estimator)
+        )

@@ -53,13 +53,19 @@ def _points(_: click.Context, __: click.Parameter, given: str | None) -> float |
     metavar="NAME",
     help=f"What picks the rows: {', '.join(able_to('select'))}. [default: condenser]",
 )
+@click.option(
+    "--for",
+    "model",
+    metavar="MODEL",
+    help="Choose rows to train this model: any, boosting, forest, logistic, svm or MODULE:NAME.",
+)
 @click.option("--name", help="The concept's name. [default: the data set's, with -condensed]")
 @click.option(
     "--out", type=click.Path(path_type=Path), help="Write the kept rows to a .csv or .parquet file."
 )
 @click.option(
     "--evaluate-with",
-    type=click.Choice(["logistic", "forest"]),
+    type=click.Choice(["boosting", "forest", "logistic", "svm"]),
     help="Also measure the kept rows as a training set for this model.",
 )
 @click.option(
@@ -82,7 +88,7 @@ def condense(data: str, as_json: bool, **options: Any) -> None:
     Examples:
       ibl condense customers.csv --target churned --out fewer.csv
       ibl condense customers --max-loss 1 --name churn
-      ibl condense customers --keep 500 --evaluate-with forest
+      ibl condense customers --for boosting --out train.csv
     """
     from iblearn.formatting import condensed, dataset
 

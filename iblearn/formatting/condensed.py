@@ -7,13 +7,19 @@ import numpy as np
 
 from ibl_core.evaluation.intervals import Estimate
 from iblearn.flows.concepts.condense import Condensed
-from iblearn.flows.concepts.condense.evaluation import Line
-from iblearn.flows.concepts.condense.verdict import TITLES, compared, verdict
+from iblearn.flows.concepts.condense.comparison import Comparison
+from iblearn.flows.concepts.condense.splits import Line
+from iblearn.flows.concepts.condense.verdict import TITLES, all_rows, as_training_set, verdict
 from iblearn.formatting.blocks import Block, Note, Table, Text
 from iblearn.warehouse.concepts.as_text import for_files
 
 _MOST_CLASSES = 12
-_MODEL_SETS = {"condensed": "kept rows", "full": "all rows", "random": "random rows"}
+_MODEL_SETS = {
+    "condensed": "kept rows",
+    "random": "random rows",
+    "balanced": "balanced rows",
+}
+_LONGEST_TITLE = 20
 
 
 def headline(result: Condensed) -> str:
@@ -37,21 +43,30 @@ def blocks(result: Condensed) -> Iterator[Block]:
         "In brackets: 95% intervals that allow for the splits' overlap.",
         indent="",
     )
-    yield from (Text(), _table("", _lines(result)), *_classes(result), Text())
-    yield from (Text(sentence, "  ") for sentence in verdict(evaluation, spec.max_loss))
-    yield from (Text(), Text(_scope(result), ""))
-    if model := evaluation.model:
-        name = spec.evaluate_with or ""
-        yield from (Text(), _table(name, {f"on {_MODEL_SETS[k]}": model[k] for k in model}), Text())
-        for key in list(model)[1:]:
-            sentence = compared(model[key], _MODEL_SETS[key], evaluation.measure)
-            yield Text(f"For {name}, {sentence[0].lower()}{sentence[1:]}", "  ")
+    sentences = [Text(sentence, "  ") for sentence in verdict(evaluation, spec.max_loss)]
+    tables = [
+        block
+        for model in evaluation.models
+        for block in (Text(), _table(_shortened(model), _model_lines(evaluation.models[model])))
+    ]
+    if spec.model:
+        yield from (*tables, Text(), *sentences, Text(), Text(_use(result), ""))
+    else:
+        yield from (Text(), _table("", _lines(result)), *_classes(result), Text(), *sentences)
+        yield from (Text(), Text(_scope(result), ""), *tables)
+        for model in evaluation.models:
+            yield from (Text(), *(Text(each, "  ") for each in as_training_set(evaluation, model)))
     yield from (Note(), Note(f"Saved the concept {result.version}."))
     if spec.out:
         yield Note(f"Wrote the rows to {spec.out}.")
 
 
 def evaluation_rows(result: Condensed) -> list[dict[str, Any]]:
+    lines = _lines(result) | {
+        f"{model} {title}": line
+        for model, found in result.evaluation.models.items()
+        for title, line in _model_lines(found).items()
+    }
     return [
         {"learner": name, "rows": line.rows}
         | {
@@ -59,7 +74,7 @@ def evaluation_rows(result: Condensed) -> list[dict[str, Any]]:
             for measure, estimate in line.scores.items()
             for end, value in zip(("", "_low", "_high"), estimate, strict=True)
         }
-        for name, line in _lines(result).items()
+        for name, line in lines.items()
     ]
 
 
@@ -68,18 +83,19 @@ def class_rows(result: Condensed) -> list[dict[str, Any]]:
         return []
     concept, lines = result.saved.concept, result.evaluation.lines
     texts = for_files(result.saved).concept.classes.tolist()
+    rivals = [key for key in ("full", "random", "boosting") if key in lines]
     kept = np.bincount(concept.predictors.labels, minlength=len(concept.classes))
     return [
         {"label": label, "rows": int(concept.class_counts[code]), "kept": int(kept[code])}
         | {"recall": lines["condensed"].recall.get(text)}
-        | {f"{key}_recall": lines[key].recall.get(text) for key in ("full", "random", "boosting")}
+        | {f"{key}_recall": lines[key].recall.get(text) for key in rivals}
         for code, (label, text) in enumerate(zip(concept.classes.tolist(), texts, strict=True))
     ]
 
 
 def as_json(result: Condensed) -> dict[str, Any]:
     evaluation, saved, spec = result.evaluation, result.saved, result.spec
-    model = {key: _line_json(line) for key, line in evaluation.model.items()}
+    models = {model: _model_json(model, found) for model, found in evaluation.models.items()}
     return {
         "dataset": result.dataset.name,
         "learner": saved.learner_name,
@@ -94,17 +110,30 @@ def as_json(result: Condensed) -> dict[str, Any]:
         "splits": evaluation.splits,
         "tested_rows": evaluation.tested_rows,
         "evaluation": {key: _line_json(line) for key, line in evaluation.lines.items()},
-        "evaluate_with": spec.evaluate_with and {"model": spec.evaluate_with, **model},
+        "evaluate_with": spec.evaluate_with and models[spec.evaluate_with],
+        "for": spec.model,
+        "models": models,
         "classes": class_rows(result),
         "weights": dict(zip(saved.concept.schema.names, saved.weights.tolist(), strict=True)),
         "verdict": " ".join(verdict(evaluation, spec.max_loss)),
     }
 
 
+def _model_json(model: str, found: Comparison) -> dict[str, Any]:
+    lines = {key: _line_json(line) for key, line in found.lines.items()}
+    return {"model": model, **lines, "worth": found.worth, "worth_is_bound": found.is_bound}
+
+
 def _line_json(line: Line) -> dict[str, Any]:
     gaps = {"gap" if key == "accuracy" else f"{key}_gap": gap for key, gap in line.gaps.items()}
     estimates = {key: estimate._asdict() for key, estimate in (line.scores | gaps).items()}
-    return {"rows": line.rows, **estimates, "recall": line.recall, "trial_ids": line.trial_ids}
+    return {
+        "rows": line.rows,
+        "seconds": line.seconds,
+        **estimates,
+        "recall": line.recall,
+        "trial_ids": line.trial_ids,
+    }
 
 
 def _lines(result: Condensed) -> dict[str, Line]:
@@ -119,13 +148,29 @@ def _lines(result: Condensed) -> dict[str, Line]:
     return {title: lines[key] for key, title in titles.items() if key in lines}
 
 
+def _model_lines(found: Comparison) -> dict[str, Line]:
+    titles = _MODEL_SETS | {"full": all_rows(found)}
+    return {f"on {titles[key]}": line for key, line in found.lines.items()}
+
+
+def _shortened(model: str) -> str:
+    return model if len(model) <= _LONGEST_TITLE else f"…{model[1 - _LONGEST_TITLE :]}"
+
+
+def _use(result: Condensed) -> str:
+    use = f"The saved concept predicts with {result.saved.learner.predictor}, trained on the rows."
+    if result.saved.row_weights is None:
+        return use
+    return f"Train with the rows' {result.rows.column_names[1]} column, as the figures do. {use}"
+
+
 def _scope(result: Condensed) -> str:
     scope = "The figures hold for the saved concept, with all that it has learned."
     lines = result.evaluation.lines
     if (plain := lines.get("unweighted")) and any(gap.mean for gap in plain.gaps.values()):
         scope += f" Under plain 1-NN the rows alone score {plain.scores['accuracy'].mean:.1%}."
     advice = " To train another model on them, first check with `evaluate_with`."
-    return scope if result.evaluation.model else scope + advice
+    return scope if result.evaluation.models else scope + advice
 
 
 def _table(title: str, lines: dict[str, Line]) -> Table:

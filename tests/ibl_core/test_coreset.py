@@ -14,6 +14,7 @@ from sklearn.svm import SVC, SVR
 import iblearn
 from ibl_core import Coreset, CoresetRegressor
 from ibl_core.errors import InputError
+from ibl_core.learners.models import fitted
 from ibl_core.selectors import coreset
 
 
@@ -77,6 +78,18 @@ def test_the_mean_probability_of_a_rare_class_is_its_share(model):
     fit = trained(model, Coreset(model=model), X, y)
 
     assert fit.predict_proba(rare(4000, 1)[0])[:, 1].mean() == pytest.approx(y.mean(), rel=0.25)
+
+
+def test_weighted_boosting_on_coarsened_columns_predicts_raw_ones():
+    (X, y), test = rings(1500, 0), rings(1000, 1)
+    weights = np.where(X[:, 0] > 0, 1e-6, 1)
+
+    model = fitted(HistGradientBoostingClassifier(), X, y ^ (X[:, 0] > 0), weights)
+
+    left = test[0][:, 0] < 0
+    assert np.array_equal(X, rings(1500, 0)[0])
+    assert model.score(test[0][left], test[1][left]) > 0.9
+    assert model.score(test[0][~left], ~test[1][~left]) < 0.75
 
 
 def test_a_model_with_class_weights_still_finds_the_rare_class():

@@ -65,6 +65,12 @@ class SavedConcept:
         return None if self.row_ids is None else np.sort(self.row_ids[self.concept.retained])
 
     @property
+    def row_weights(self) -> Floats | None:
+        """A coreset's weights, in the order of `retained_ids`."""
+        weights: Floats | None = getattr(self.learner, "sample_weight_", None)
+        return None if weights is None or self.row_ids is None else weights[self.row_ids.argsort()]
+
+    @property
     def learner_name(self) -> str:
         return _entry_of(self.learner).name
 

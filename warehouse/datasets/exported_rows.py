@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ibl_core.arrays import Ints
+from ibl_core.arrays import Floats, Ints
 from ibl_core.errors import InputError
 
 from ..output import is_parquet, write_table
@@ -17,6 +17,7 @@ from ..reading import files
 from ..reading.columns.scan import scan
 from ..reading.decisions import READER, ROW_ID
 from ..reading.formats.sources import combine
+from ..reading.names import SAMPLE_WEIGHT
 from .store import Dataset
 
 
@@ -28,7 +29,21 @@ def read(dataset: Dataset, row_ids: Ints) -> pa.Table:
     return dataset.typed(pa.Table.from_batches(parts))
 
 
-def write(dataset: Dataset, rows: pa.Table, out: Path, sources: Sequence[Path] = ()) -> int:
+def with_weights(rows: pa.Table, weights: Floats | None) -> pa.Table:
+    """The rows with any weights after their `row_id`, where the reader knows them for such."""
+    name, taken = SAMPLE_WEIGHT, {name.lower() for name in rows.column_names}
+    while name in taken:
+        name = f"_{name}"
+    return rows if weights is None else rows.add_column(1, name, pa.array(weights))
+
+
+def write(
+    dataset: Dataset,
+    rows: pa.Table,
+    out: Path,
+    sources: Sequence[Path] = (),
+    weights: Floats | None = None,
+) -> int:
     """Write some of the data set's rows. Returns their number.
 
     A CSV has each cell as `sources` spell it, if those are still the files that were ingested.
@@ -36,6 +51,7 @@ def write(dataset: Dataset, rows: pa.Table, out: Path, sources: Sequence[Path] =
     # Another reader may take other lines for rows.
     if sources and not is_parquet(out) and dataset.reading.reader == READER:
         rows = _as_spelled(rows, dataset, sources)
+    rows = with_weights(rows, weights)
     return write_table(out, rows.schema, rows.to_batches())
 
 

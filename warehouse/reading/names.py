@@ -11,6 +11,8 @@ from .decisions import ROW_ID
 
 TARGET_NAMES = ("class", "label", "target")
 SOURCE_ROW_ID = "source_row_id"
+SAMPLE_WEIGHT = "sample_weight"
+"""An export has it straight after its `row_id`."""
 _MOST_LISTED = 20
 
 

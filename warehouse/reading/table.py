@@ -85,7 +85,7 @@ def read_into(
     types = dict(zip(table.first.names, table.first.types, strict=False))
     for at, (rule, column, summary) in enumerate(zip(asked, columns, summaries, strict=False)):
         is_open = not (rule.is_firm or rule.is_target)
-        reason = roles.lasting_reason(rule.saved)
+        reason = roles.lasting_reason(rule.saved) or roles.exported_weights(columns, at)
         reason = reason or roles.reason_to_ignore(column, at, summary, table.first.header)
         if is_open and reason:
             columns[at] = column.model_copy(

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -11,16 +12,19 @@ from ibl_core.errors import InputError
 from ....warehouse.concepts import store
 from ....warehouse.concepts.saved import SavedConcept
 from ....warehouse.datasets import Dataset, exported_rows
+from ....warehouse.datasets.labelled_rows import LabelledRows
 from ....warehouse.reading.decisions import ROW_ID
 from ....warehouse.results import recording
 from ....warehouse.workspace import Workspace
-from ...experiments.batches import ShareOut
+from ...experiments import subsets
+from ...experiments.batches import Batch, Collect, ShareOut, compute
 from ...experiments.datasets import ingest_for
 from ...experiments.grouping import grouped
 from ...experiments.spec import CondenseSpec
 from ...experiments.trials import load_labelled
 from ...outputs import require_writable
 from ...progress import counter
+from . import models
 from .evaluation import Evaluation, evaluate
 from .size import choose
 
@@ -45,15 +49,28 @@ def condense(
     seed: int,
     share_out: ShareOut,
     run: recording.Run | None = None,
+    folder: Path | None = None,
+    estimator: object = None,
 ) -> Condensed:
     """Record the held-out trials, fit on all labelled rows, and store the concept.
 
-    Unchanged data give no new trial and no new version.
+    Unchanged data give no new trial and no new version. `folder` has the module of a model that is
+    named as MODULE:NAME, and `estimator` is a model that has no name.
     """
     _require_possible(spec)
     if spec.out:
         require_writable(spec.out, workspace, [*spec.references, *filter(None, [spec.name])])
-    dataset, name = ingest_for(workspace, spec, [spec.learner] if spec.learner else _USUAL)
+    learners = [spec.learner] if spec.learner else _USUAL
+    if estimator is not None or spec.model is not None:
+        model = models.named(spec.model if estimator is None else estimator, folder)
+        spec, learners = spec.model_copy(update={"model": model}), list(subsets.CORESETS)
+
+    def check(labelled: LabelledRows) -> None:
+        nonlocal share_out
+        if spec.model and (models.require_usable(spec.model, labelled) or estimator is not None):
+            share_out = _in_this_process
+
+    dataset, name = ingest_for(workspace, spec, learners, check)
     if spec.out:  # A file may prove to be a data set of another name.
         require_writable(spec.out, workspace, [dataset.name])
     grouping = grouped(load_labelled(workspace, dataset.version), spec)
@@ -73,8 +90,15 @@ def condense(
         version = store.add(workspace, spec.name or f"{dataset.name}-condensed", saved)
     rows = _kept_rows(spec, dataset, saved)
     if spec.out:
-        exported_rows.write(dataset, rows, spec.out, spec.path or ())
+        exported_rows.write(dataset, rows, spec.out, spec.path or (), saved.row_weights)
+    rows = exported_rows.with_weights(rows, saved.row_weights)
     return Condensed(spec, dataset, saved, version, rows, evaluation)
+
+
+def _in_this_process(batches: list[Batch], collect: Collect) -> None:
+    """For a model that no other process could import."""
+    for batch in batches:
+        collect(compute(batch))
 
 
 def _kept_rows(spec: CondenseSpec, dataset: Dataset, saved: SavedConcept) -> pa.Table:

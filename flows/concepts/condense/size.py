@@ -1,6 +1,7 @@
 """How many rows to keep: as asked, by default, or the fewest within a loss."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,11 +9,14 @@ import numpy as np
 
 from ibl_core import registry
 from ibl_core.evaluation.measures import is_uneven
+from ibl_core.selectors.coreset.students import ModelError
 
 from ....warehouse.datasets.labelled_rows import LabelledRows
+from ...experiments import subsets
 from ...experiments.inner_splits import inner_splits
 from ...experiments.scoring import scores_of
 from ...experiments.spec import CondenseSpec
+from .models import evaluated, on_all_rows
 
 _USUAL_SHARE = 0.05
 _FEWEST_ROWS = 15
@@ -50,13 +54,16 @@ def choose(
     """
     if "budget" not in registry.entry(learner).can:
         return {}
+    params = {} if spec.model in (None, subsets.ANY) else {"model": spec.model}
     if spec.max_loss is not None:
-        return {"keep": _fewest_within(spec.max_loss / 100, learner, seed, train)}
+        return params | {"keep": _fewest_within(spec, learner, params, seed, train)}
     floor = min(max(_FEWEST_ROWS, _FEWEST_PER_CLASS * len(train.class_counts)), rows // 3)
-    return {"keep": spec.keep or (floor if floor > _USUAL_SHARE * rows else _USUAL_SHARE)}
+    return params | {"keep": spec.keep or (floor if floor > _USUAL_SHARE * rows else _USUAL_SHARE)}
 
 
-def _fewest_within(loss: float, selector: str, seed: int, train: LabelledRows) -> int:
+def _fewest_within(
+    spec: CondenseSpec, selector: str, params: dict[str, Any], seed: int, train: LabelledRows
+) -> int:
     """Climb from a row a class until a size passes inner validation, then narrow the last step.
 
     Small sizes are quick to fit, which is why it climbs. The result is the share that passed, of
@@ -67,27 +74,45 @@ def _fewest_within(loss: float, selector: str, seed: int, train: LabelledRows) -
     splits, measure = _inner_splits(train, seed), measure_for(train)
     rows = len(splits[0][0])
 
-    @cache
-    def score(learner: str, keep: int | None = None) -> float:
-        model = registry.build(learner, {"keep": keep} if keep else {}, seed, train.source.task)
-        found = [
-            scores_of(model.fit(inner.attributes, inner.y), inner, held)[measure]
-            for inner, held in splits
-        ]
+    models = evaluated(spec.model) if spec.model else []
+
+    def build(learner: str, **params: Any) -> Any:
+        return registry.build(learner, params, seed, train.source.task)
+
+    def on_kept(inner: LabelledRows, keep: int) -> list[Any]:
+        chooser = build(selector, keep=keep, **params).fit(inner.attributes, inner.y)
+        positions, weights = subsets.Selection.of(chooser)
+        return [subsets.fit(build(m), inner.take(positions), weights) for m in models] or [chooser]
+
+    def on_all(inner: LabelledRows, learner: str) -> Any:
+        if subset := on_all_rows(learner, len(inner)):
+            inner = inner.take(subsets.drawn(subset, inner, seed).positions)
+        return subsets.fit(build(learner), inner, None)
+
+    def mean_score(fits: Callable[[LabelledRows], list[Any]]) -> float:
+        found = [scores_of(f, inner, held)[measure] for inner, held in splits for f in fits(inner)]
         return float(np.mean([value for value in found if value is not None] or [0]))
 
-    is_boosting = reference_for(measure) == "boosting"
-    needed = score("boosting" if is_boosting else nearest_neighbours(train)) - loss - 1e-12
+    @cache
+    def score(keep: int) -> float:
+        try:
+            return mean_score(lambda inner: on_kept(inner, keep))
+        except ModelError:  # It has been seen to work on more rows.
+            return -math.inf
+
+    rival = "boosting" if reference_for(measure) == "boosting" else nearest_neighbours(train)
+    needed = mean_score(lambda inner: [on_all(inner, learner) for learner in models or [rival]])
+    needed -= (spec.max_loss or 0) / 100 + 1e-12
     sizes = [min(len(np.unique(train.strata)), rows)]
-    while sizes[-1] < rows and score(selector, sizes[-1]) < needed:
+    while sizes[-1] < rows and score(sizes[-1]) < needed:
         sizes.append(min(sizes[-1] * _STEP, rows))
     failed, size = [0, *sizes][-2:]
-    if score(selector, size) < needed:
-        failed, size = 0, max(sizes, key=lambda size: score(selector, size))
+    if score(size) < needed:
+        failed, size = 0, max(sizes, key=score)
     for _ in range(_HALVINGS):
         if not failed or (middle := round(math.sqrt(failed * size))) in (failed, size):
             break
-        failed, size = (failed, middle) if score(selector, middle) >= needed else (middle, size)
+        failed, size = (failed, middle) if score(middle) >= needed else (middle, size)
     return math.ceil(size * len(train) / rows)
 
 

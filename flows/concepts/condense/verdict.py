@@ -1,11 +1,14 @@
 """An evaluation in plain words. A difference counts only if its interval leaves out zero."""
 
 from collections.abc import Iterator
+from statistics import fmean
 
 from ibl_core.evaluation.intervals import Estimate
 
-from .evaluation import Evaluation, Line
+from .comparison import Comparison
+from .evaluation import Evaluation
 from .size import reference_for
+from .splits import Line
 
 TITLES = {
     "accuracy": "accuracy",
@@ -17,6 +20,7 @@ _RECALL_DROP = 0.10
 _LOW_RECALL = 0.5
 _LARGE_LEAD = 0.05
 _MOST_NAMED = 3
+_OVER_THE_LOSS = "The held-out loss is more than the {:g} asked for. Try a larger `keep`."
 
 
 def verdict(evaluation: Evaluation, max_loss: float | None = None) -> list[str]:
@@ -30,16 +34,60 @@ def verdict(evaluation: Evaluation, max_loss: float | None = None) -> list[str]:
         guess = "the mean" if is_numeric else "the majority class"
         points = _points(lead, "r2" if is_numeric else "accuracy")
         sentences.append(f"{_no_better(lead)} always guessing {guess}: {points}.")
+    if "full" not in lines:
+        return [*sentences, *_for_models(evaluation, max_loss)]
     rivals = {"boosting": "boosting on all rows", "random": "random rows"}
     if measure != "auc":  # One neighbour's vote ranks so poorly that to beat it says nothing.
         rivals = {"full": f"{'k-NN' if is_numeric else 'IB1'} on all rows"} | rivals
     for key in (key for key in rivals if key in lines):
         sentences.append(compared(lines[key], rivals[key], measure, may_praise=lead.low > 0))
     if max_loss is not None and -100 * lines[reference_for(measure)].gaps[measure].mean > max_loss:
-        sentences.append(
-            f"The held-out loss is more than the {max_loss:g} asked for. Try a larger `keep`."
-        )
+        sentences.append(_OVER_THE_LOSS.format(max_loss))
     return [*sentences, *_recalls(lines, measure)]
+
+
+def as_training_set(evaluation: Evaluation, model: str) -> list[str]:
+    """How the model fares on the kept rows, what they are worth, and the time that they save."""
+    found, measure = evaluation.models[model], evaluation.measure
+    if found.worth is None:
+        return []
+    lines, whole = found.lines, all_rows(found)
+    rivals = {"random": "random rows", "full": whole}
+    sentences = [compared(lines[key], rival, measure) for key, rival in rivals.items()]
+    if "balanced" in lines and lines["balanced"].gaps[measure].high < 0:
+        sentences.append(compared(lines["balanced"], "class-balanced random rows", measure))
+    worth = (
+        f"about as much as a random {found.worth:.{0 if found.worth > 0.095 else 1}%} of the rows"
+    )
+    if found.is_bound:
+        beats_random = lines["random"].gaps[measure].mean > 0
+        worth = f"as much as {whole}" if beats_random else "no more than as many random rows"
+    kept, full = lines["condensed"].seconds, lines["full"].seconds
+    saved = f", which saves {1 - kept / full:.0%}" if kept < full else ""
+    return [
+        *(f"For {model}, {sentence[0].lower()}{sentence[1:]}" for sentence in sentences),
+        f"They are worth {worth}. Training takes {_time(kept)}, against {_time(full)}{saved}.",
+    ]
+
+
+def all_rows(found: Comparison) -> str:
+    """What the model's `full` line was trained on."""
+    return f"{found.lines['full'].rows:,.0f} random rows" if found.is_capped else "all rows"
+
+
+def _for_models(evaluation: Evaluation, max_loss: float | None) -> Iterator[str]:
+    for model in evaluation.models:
+        yield from as_training_set(evaluation, model)
+    yield f"Choosing the rows takes {_time(evaluation.lines['condensed'].seconds)}."
+    gaps = [
+        found.lines["full"].gaps.get(evaluation.measure) for found in evaluation.models.values()
+    ]
+    if max_loss is not None and -100 * fmean([gap.mean for gap in gaps if gap] or [0]) > max_loss:
+        yield _OVER_THE_LOSS.format(max_loss)
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:,.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
 
 
 def compared(line: Line, rival: str, measure: str, may_praise: bool = True) -> str:

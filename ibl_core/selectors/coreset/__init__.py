@@ -59,6 +59,12 @@ class _Coreset(Budgeted, Resamples, ConceptLearner, Shuffling):
         finally:
             del self._given
 
+    def check_model(self, X: Any, y: Any) -> None:
+        """Raise what `fit` would, if `model` cannot be fitted on such rows or gives no scores."""
+        concept, rows = self._read_training(X, y, None)
+        matrix = Encoding(concept.schema.nominal, rows.values).apply(rows.values)
+        students_for(self.model, X, matrix, rows, concept, len(rows), is_regressor(self))
+
     @property
     def sample_weight_(self) -> Floats | None:
         """To train with, in the order of `sample_indices_`. None if the rows need no weights."""

@@ -6,13 +6,14 @@ import numpy as np
 
 from ibl_core.arrays import Floats, Ints
 from ibl_core.concept import members_by_class
+from ibl_core.learners.models import is_slow_with_weights
 from ibl_core.selectors.coreset.objectives import Objective, first_chances, next_chances
 from ibl_core.selectors.coreset.students import ModelError, Student
 
 _FIRST_SHARE = 0.2
 _ROUNDS, _WEIGHT_STEPS = 12, 5
 _LARGE_BUDGET = 10_000
-_ROUNDS_IF_LARGE, _WEIGHT_STEPS_IF_LARGE = 4, 0
+_ROUNDS_IF_LARGE = 4
 _UNWEIGHTED_EVERY = 3
 _FEWEST_PICKS = 8
 _DRAWS_PER_PICK = 4
@@ -32,16 +33,19 @@ def select(
     """The rows and their weights, whose mean is `scale`. Without one, all weights are 1."""
     is_large = budget > _LARGE_BUDGET
     rounds = _ROUNDS_IF_LARGE if is_large else min(_ROUNDS, budget // _FEWEST_PICKS + 1)
+    # It gains little by them, so it gets weights only if its probabilities are skewed without.
+    is_sparing = scale is not None and all(is_slow_with_weights(s.estimator) for s in students)
+    scale = 1 if is_sparing else scale
     kept = _rows(objective, students, budget, rounds, scale, rng)
     if scale is None:
         students[0].scores(kept, None)  # A model that cannot be fitted on them is refused.
         return kept, np.ones(budget)
-    weights = np.full(budget, scale)
-    steps = _WEIGHT_STEPS_IF_LARGE if is_large else _WEIGHT_STEPS
-    if len(students) == 1 and steps:
-        weights = _row_weights(objective, students[0], kept, weights, steps)
+    weights = np.full(budget, float(scale))
+    if len(students) == 1 and not (is_large or is_sparing):
+        weights = _row_weights(objective, students[0], kept, weights)
+    tolerated = _TOLERATED_SKEW * (2 if is_sparing else 1)
     if skewable := [student for student in students if student.gives_probabilities]:
-        weights = _class_weights(objective, skewable, kept, weights)
+        weights = _class_weights(objective, skewable, kept, weights, tolerated)
     return kept, weights
 
 
@@ -100,12 +104,10 @@ def _spread(cells: Ints, chances: Floats, kept: Ints, count: int, rng: np.random
     return np.array(picked)
 
 
-def _row_weights(
-    objective: Objective, student: Student, kept: Ints, weights: Floats, steps: int
-) -> Floats:
+def _row_weights(objective: Objective, student: Student, kept: Ints, weights: Floats) -> Floats:
     """A step is taken only if it brings the model nearer the reference, and is halved if not."""
     gap, step = objective.gap(student.scores(kept, weights)), _WEIGHT_STEP
-    for _ in range(steps):
+    for _ in range(_WEIGHT_STEPS):
         pull = gap.pull[kept] / (gap.pull[kept].std() + 1e-12)
         tried = _reweighted(weights, np.exp(step * np.clip(pull, -3, 3)))
         if (new := objective.gap(student.scores(kept, tried))).loss < gap.loss:
@@ -116,7 +118,7 @@ def _row_weights(
 
 
 def _class_weights(
-    objective: Objective, students: list[Student], kept: Ints, weights: Floats
+    objective: Objective, students: list[Student], kept: Ints, weights: Floats, tolerated: float
 ) -> Floats:
     """Weights under which the mean probability of each class is nearer its share."""
     shares, least, power = objective.shares, np.inf, 1.5
@@ -130,7 +132,7 @@ def _class_weights(
             weights, least, shortfall = tried, skew, found
         else:  # Rows near a linear model's boundary move it far.
             power /= 4
-        if least < _TOLERATED_SKEW:
+        if least < tolerated:
             break
         factors = np.exp(np.clip(power * shortfall, -1.4, 1.4))
         tried = _reweighted(weights, factors[objective.strata[kept]])

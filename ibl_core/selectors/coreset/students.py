@@ -109,7 +109,8 @@ def students_for(
         return [Student(seeded(each, concept.seed), matrix, codes, columns) for each in estimators]
     if (is_classifier if for_numbers else is_regressor)(_checked(model)):
         kind, target = ("classifier", "numbers") if for_numbers else ("regressor", "classes")
-        raise ModelError(f"{type(model).__name__} is a {kind}, but the target is {target}.")
+        own = model._estimator(for_numbers) if isinstance(model, Model) else model
+        raise ModelError(f"{type(own).__name__} is a {kind}, but the target is {target}.")
     if isinstance(model, Model):
         X = model.own_input(given, rows.positions, matrix)
         ways = [Student(seeded(model._estimator(for_numbers), concept.seed), X, codes, columns)]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from .. import limits
 from ..decisions import Column
-from ..names import SOURCE_ROW_ID
+from ..names import SAMPLE_WEIGHT, SOURCE_ROW_ID
 
 _EXACTLY_COUNTED_CELLS = 5_000_000
 _COLUMNS_AT_ONCE = 100
@@ -124,6 +124,13 @@ def lasting_reason(saved: Column | None) -> str | None:
     """Why a column was ignored in an earlier file, if that holds for every file of the data."""
     is_lasting = saved and saved.kind == "ignored" and saved.reason not in _OF_THE_DAY
     return saved.reason if saved and is_lasting else None
+
+
+def exported_weights(columns: Sequence[Column], position: int) -> str | None:
+    """The reason to ignore a coreset's weights, which would give its classes away."""
+    follows_id = position > 0 and columns[position - 1].name.startswith(SOURCE_ROW_ID)
+    is_named = columns[position].name.lstrip("_") == SAMPLE_WEIGHT
+    return "the exported rows' weights" if follows_id and is_named else None
 
 
 def reason_to_ignore(column: Column, position: int, summary: Summary, header: bool) -> str | None:
