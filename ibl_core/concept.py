@@ -88,26 +88,47 @@ class Concept:
     def blank(cls, schema: Schema, farthest: bool, seed: int) -> "Concept":
         none = np.empty(0, np.int64)
         stored = Instances.new(np.empty((0, len(schema))), none, none)
-        metric = Metric.blank(schema.nominal, farthest)
+        metric = Metric.blank(schema.nominal, farthest, schema.lengths)
         return cls(schema, np.empty(0), none, metric, stored, np.empty(0, bool), seed)
 
     @property
     def rows_seen(self) -> int:
         return int(self.class_counts.sum())
 
+    @property
+    def weights(self) -> Floats:
+        """The metric's, for each of the schema's `columns`."""
+        return self.schema.totals(self.metric.weight)
+
     def extended(self, schema: Schema, classes: Classes) -> "Concept":
         """The same concept under a schema and classes that have grown."""
-        concept = self
+        concept = self if len(schema) == len(self.schema) else self._with_room_for(schema)
         if schema is not self.schema:
-            metric = self.metric._replace(nominal=schema.nominal)
+            metric = concept.metric._replace(nominal=schema.nominal, length=schema.lengths)
             concept = replace(concept, schema=schema, metric=metric)
         if classes is not self.classes:
             recode = np.searchsorted(classes, self.classes.astype(classes.dtype))
             counts = np.zeros(len(classes), np.int64)
             counts[recode] = self.class_counts
-            stored = replace(self.stored, labels=recode[self.stored.labels])
+            stored = replace(concept.stored, labels=recode[self.stored.labels])
             concept = replace(concept, classes=classes, class_counts=counts, stored=stored)
         return concept
+
+    def _with_room_for(self, schema: Schema) -> "Concept":
+        """A column that has had no value proves to be a vector, so its gaps are repeated."""
+        pairs = list(zip(self.schema.columns, schema.columns, strict=True))
+        copies = self.schema.repeated(np.array([new.width // old.width for old, new in pairs]))
+        old = np.repeat(np.arange(len(copies)), copies.astype(np.int64))
+        metric, scaling, sample = self.metric, self.scaling, self.sample
+        arrays = metric.low[old], metric.high[old], (metric.weight / copies)[old], schema.lengths
+        metric = Metric.of(schema.nominal, *arrays, metric.farthest, metric.power, metric.fixed)
+        return replace(
+            self,
+            metric=metric,
+            stored=replace(self.stored, values=self.stored.values.take(old, axis=1)),
+            scaling=scaling and scaling.take(old).leaving(metric.unmapped),
+            sample=sample and Sample(sample.columns[old], sample.checkpoint.take(old)),
+        )
 
     def having_seen(self, rows: Instances) -> "Concept":
         """The concept with `rows` counted and within its ranges, but not stored."""

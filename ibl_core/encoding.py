@@ -1,10 +1,12 @@
 """Mixed rows as the numeric matrix that other libraries' models take."""
 
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 
 from ibl_core.arrays import Flags, Floats
+from ibl_core.data.vectors import pooled
 
 MOST_CATEGORIES = 100
 _REACH = 1e30  # Within float32, which trees work in.
@@ -14,16 +16,19 @@ class Encoding:
     """Standardised numbers, a flag for each that was ever missing, and one-hot categories.
 
     A missing number becomes the median. Of a column's categories, the commonest have a column each.
+    The numbers of each of the `vectors` share one spread.
     """
 
-    def __init__(self, nominal: Flags, rows: Floats) -> None:
+    def __init__(self, nominal: Flags, rows: Floats, vectors: Iterable[slice] = ()) -> None:
         self._numeric = np.flatnonzero(~nominal)
         numbers = rows[:, self._numeric]
         self._gapped = self._numeric[np.isnan(numbers).any(axis=0)]
         with warnings.catch_warnings(action="ignore"):  # A column may have no value.
             self._centre = np.nan_to_num(np.nanmedian(numbers, axis=0))
             unit = np.nanmax(np.abs(numbers), axis=0)  # Or the squares could overflow.
-            spread = np.nan_to_num(np.nanstd(numbers / unit, axis=0) * unit)
+            spread = np.zeros(len(nominal))
+            spread[self._numeric] = np.nanstd(numbers / unit, axis=0) * unit
+        spread = pooled(spread, vectors)[self._numeric]
         self._spread = np.where(spread > 0, spread, 1)
         self._categories = {at: _commonest(rows[:, at]) for at in np.flatnonzero(nominal)}
 

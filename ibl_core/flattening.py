@@ -14,11 +14,11 @@ _REACH = 1e100
 class Flattening:
     """Numbers scaled to their range and the commonest categories one-hot, centred on `rows`.
 
-    A missing value becomes the centre.
+    A vector's numbers add up to one such column. A missing value becomes the centre.
     """
 
     def __init__(self, metric: Metric, rows: Floats) -> None:
-        self._metric = metric
+        self._metric, self._factor = metric, metric.scale * np.sqrt(metric.share)
         categories = [
             _commonest(column) if is_nominal else np.array([np.nan])
             for column, is_nominal in zip(rows.T, metric.nominal, strict=True)
@@ -47,13 +47,15 @@ class Flattening:
             if metric.nominal[attribute]:
                 rows[:, attribute] = self._category[own][flat[:, own].argmax(axis=1)]
             else:
-                rows[:, attribute] = np.clip(low + flat[:, own][:, 0] * (high - low), low, high)
+                factor = self._factor[attribute]
+                unit = 1 / factor if metric.length[attribute] and factor else high - low
+                rows[:, attribute] = np.clip(low + flat[:, own][:, 0] * unit, low, high)
         return rows
 
     def _uncentred(self, rows: Floats) -> Floats:
         cells = rows.take(self.attribute, axis=1)
         with np.errstate(over="ignore"):
-            scaled = (cells - self._low) * self._metric.scale[self.attribute]
+            scaled = (cells - self._low) * self._factor[self.attribute]
         flat: Floats = np.clip(scaled, -_REACH, _REACH, out=scaled)
         is_hot = ~self._is_number & ~np.isnan(cells)
         np.copyto(flat, _ONE_HOT * (cells == self._category), where=is_hot)

@@ -2,6 +2,7 @@
 
 A number is divided by four standard deviations. A category becomes the share of each class among
 its training rows, so that two are near if they predict alike. A missing value is 1 from any other.
+A vector's numbers share one deviation, and a weight of 1.
 """
 
 import warnings
@@ -12,6 +13,7 @@ from ibl_core.arrays import Floats, Ints
 from ibl_core.data.batch import LARGEST
 from ibl_core.data.labels import Classes
 from ibl_core.data.schema import Attribute, Schema
+from ibl_core.data.vectors import pooled
 from ibl_core.metric import Metric
 
 
@@ -23,8 +25,9 @@ class HVDM:
         with warnings.catch_warnings(action="ignore"):  # A column may have no value.
             unit = np.nanmax(np.abs(rows), axis=0)
             spread = 4 * np.nanstd(rows / unit, axis=0) * unit
+        spread = pooled(spread, schema.vectors)
         self._spread = np.where(spread > 0, spread, np.inf)
-        names, weights = [], []
+        columns, weights = [], []
         for at, attribute in enumerate(schema.attributes):
             if attribute.kind == "nominal":
                 # The last two rows are for a missing category and for an unseen one.
@@ -35,11 +38,16 @@ class HVDM:
                 shares[-2] = np.nan
                 # Each missing column costs its weight, and these must add up to 1.
                 self._shares[at] = shares * np.sqrt(len(classes))
-                names += [f"{attribute.name} ({label})" for label in classes.tolist()]
+                columns += [
+                    Attribute(f"{attribute.name} ({c})", "numeric") for c in classes.tolist()
+                ]
                 weights += [1 / len(classes)] * len(classes)
             else:
-                names, weights = [*names, attribute.name], [*weights, 1.0]
-        self.expanded = Schema(tuple(Attribute(name, "numeric") for name in names), named=False)
+                columns.append(
+                    attribute if attribute.length else Attribute(attribute.name, "numeric")
+                )
+                weights.append(1 / attribute.width)
+        self.expanded = Schema(tuple(columns), named=False)
         metric = Metric.blank(self.expanded.nominal, False).for_scaled_values()
         self.metric = metric._replace(weight=np.array(weights))
 

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
     columns: Floats
     """Under `SAMPLE_SIZE` values of each attribute. Each is sorted by itself, NaN last, so that
-    nothing tells which values came from one row. A nominal attribute has only NaN."""
+    nothing tells which values came from one row. Categories and vectors have only NaN."""
     checkpoint: Scaling
     """The estimate when the rows last numbered a power of two. Training measures by it."""
 
@@ -44,7 +44,7 @@ class Sample(NamedTuple):
         while start < end:
             stop = min(next_checkpoint(start), end)
             chosen = rows[_sampled(start, stop) - seen]
-            columns = sorted_columns(np.vstack([columns.T, chosen]), metric.nominal)
+            columns = sorted_columns(np.vstack([columns.T, chosen]), metric.unmapped)
             if stop == next_checkpoint(start):
                 if stop >= SAMPLE_SIZE:
                     # Odd and even ranks by turns, so that the quantiles do not drift.
@@ -59,16 +59,16 @@ def next_checkpoint(seen: int) -> int:
     return 1 << seen.bit_length()
 
 
-def sorted_columns(rows: Floats, nominal: Flags) -> Floats:
+def sorted_columns(rows: Floats, unmapped: Flags) -> Floats:
     columns = np.array(rows.T, order="C")
-    columns[nominal] = np.nan
+    columns[unmapped] = np.nan
     columns.sort()
     return columns
 
 
 def estimate(columns: Floats, metric: Metric) -> Scaling:
     """From `sorted_columns` of the rows that gave `metric` its ranges, or of a sample of them."""
-    return _estimate(columns, metric, False).leaving(metric.nominal)
+    return _estimate(columns, metric, False).leaving(metric.unmapped)
 
 
 def _estimate(columns: Floats, metric: Metric, may_vary: bool) -> Scaling:

@@ -34,6 +34,9 @@ class Scaling(NamedTuple):
         """The same, but leaving these attributes as they are."""
         return Scaling(*(np.where(attributes[:, None], np.nan, array) for array in self))
 
+    def take(self, attributes: Ints) -> "Scaling":
+        return Scaling(self.knots[attributes], self.levels[attributes])
+
     def inverse(self) -> "Scaling":
         """From levels back to values."""
         return Scaling(self.levels, self.knots)

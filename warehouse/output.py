@@ -136,6 +136,10 @@ def _write(path: Path, named: Path, schema: pa.Schema, batches: Batches) -> int:
 
 
 def _as_cells(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.List | pl.Array) and column.dtype.inner.is_numeric():
+        # polars writes only structs as JSON.
+        cells = column.to_frame("v").to_struct(column.name).struct.json_encode()
+        return cells.str.strip_prefix('{"v":').str.strip_suffix("}").replace("null", None)
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
         texts = [None if value is None else str(value) for value in column.to_list()]
         column = pl.Series(column.name, texts, pl.String)

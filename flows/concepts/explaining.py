@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ibl_core.arrays import Floats, Ints
 
@@ -19,6 +20,10 @@ class Explanations:
         self._saved, self._classes = saved, classes
         columns = stored_columns(saved)
         del columns[saved.target]
+        for vector in (column for column in saved.concept.schema.columns if column.length):
+            # Its numbers would tell a reader nothing, and would outweigh all else in the output.
+            is_present = columns[vector.name].is_valid()
+            columns[vector.name] = pc.if_else(is_present, f"{vector.length} numbers", None)
         self._values = pl.DataFrame(pa.table(columns).filter(saved.concept.retained))
 
     def of(self, queries: Floats, predicted: Ints | None) -> dict[str, pa.Array]:

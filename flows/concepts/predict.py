@@ -160,7 +160,7 @@ class Predictions:
         unseen = (queries[:, schema.nominal] == UNSEEN).sum(axis=0)
         for at, rows in zip(np.flatnonzero(schema.nominal), unseen.tolist(), strict=True):
             if rows:
-                tally.unseen[schema.names[at]] += rows
+                tally.unseen[schema.attributes[at].name] += rows
 
     def _count_errors(self, truth: pa.ChunkedArray | None, predicted: Floats) -> None:
         if truth is not None:  # It is text where the training file's numbers were read as classes.

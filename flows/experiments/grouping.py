@@ -127,6 +127,8 @@ def _column(dataset: Dataset, wanted: str, option: str) -> str:
     if (option, wanted) == ("time", ROW_ID) and SOURCE_ROW_ID not in names:
         return ROW_ID  # The order of the file.
     name = names[position_of(wanted, names, dataset.name)]
+    if dataset.reading.column(name).form == "vector":
+        raise InputError(f"{name!r} holds lists of numbers, so it cannot be `{option}`.")
     if name == dataset.target:
         raise InputError(f"{name!r} is the target, so it cannot be `{option}`.")
     return name
@@ -138,6 +140,8 @@ def _repeating_identifiers(labelled: LabelledRows, time: str | None) -> dict[str
     for attribute in dataset.attributes:
         name = attribute.name
         if name == time or not (attribute.reason == "identifier" or _IDENTIFIER.fullmatch(name)):
+            continue
+        if dataset.reading.column(name).form == "vector":
             continue
         values = row_keys.values_of(dataset, name, labelled.row_ids).drop_nulls()
         is_measured = values.dtype.is_float() and (values != values.round()).any()

@@ -1,7 +1,8 @@
 """Tables as the matrix that the distance works on.
 
 A batch is a C-ordered float64 matrix of raw values. A nominal cell holds its category's code,
-`UNSEEN` stands for a category that training never met, and NaN is missing.
+`UNSEEN` stands for a category that training never met, and NaN is missing. A vector fills a
+column for each of its numbers.
 """
 
 from collections.abc import Hashable, Iterable
@@ -14,6 +15,7 @@ import pyarrow as pa
 from ibl_core.arrays import Floats
 from ibl_core.data.schema import Attribute, Schema
 from ibl_core.data.tables import Columns, undictionaried
+from ibl_core.data.vectors import as_matrix, is_number_list
 from ibl_core.errors import InputError
 
 UNSEEN = -1
@@ -43,22 +45,35 @@ def blank_schema(columns: Columns, nominal: Iterable[str | int] | None) -> Schem
 
 def encode(columns: Columns, schema: Schema, *, learning: bool) -> tuple[Floats, Schema]:
     """The batch and, when `learning`, the schema grown by its new kinds and categories."""
-    if columns.is_number_matrix and not schema.nominal.any():
+    if columns.is_number_matrix and not (schema.nominal.any() or schema.vectors):
         values = np.require(columns.source, np.float64, ["C", "W", "A"])
         if learning and not schema.all_numeric:
             schema = _decide_numeric(schema, values)
     else:
-        by_column = np.empty((len(schema), columns.rows))
-        attributes = [
-            _encode_column(columns.column(position, attribute.name), attribute, out, learning)
-            for position, attribute, out in zip(
-                _positions(columns, schema), schema.attributes, by_column, strict=True
-            )
-        ]
-        values = np.ascontiguousarray(by_column.T)
-        if learning:
-            schema = replace(schema, attributes=tuple(attributes))
+        values, schema = _encode_columns(columns, schema, learning)
     _refuse_infinite(values, schema)
+    return values, schema
+
+
+def _encode_columns(columns: Columns, schema: Schema, learning: bool) -> tuple[Floats, Schema]:
+    attributes, vectors = list(schema.columns), {}
+    by_column = np.empty((len(attributes), columns.rows))
+    for at, position in enumerate(_positions(columns, schema)):
+        name, kind, length = attributes[at].name, attributes[at].kind, attributes[at].length
+        column = columns.column(position, name)
+        may_be_vector = kind in ("vector", "undecided") and column.null_count < len(column)
+        if not (may_be_vector and is_number_list(column.type)):
+            attributes[at] = _encode_column(column, attributes[at], by_column[at], learning)
+        elif learning or length:
+            vectors[at] = as_matrix(column, name, length)
+            attributes[at] = Attribute(name, "vector", length=vectors[at].shape[1])
+        else:  # Training met no vector to compare it with.
+            by_column[at] = np.nan
+    if learning:
+        schema = Schema.of(attributes, schema.named)
+    values = np.ascontiguousarray(schema.repeated(by_column.T) if schema.vectors else by_column.T)
+    for at, matrix in vectors.items():
+        values[:, schema.parts[at]] = matrix
     return values, schema
 
 
@@ -69,7 +84,7 @@ def _is_position(column: object, width: int) -> bool:
 
 def _positions(columns: Columns, schema: Schema) -> list[int]:
     if not (schema.named and columns.names):
-        return list(range(len(schema)))
+        return list(range(len(schema.columns)))
     found = {name: position for position, name in enumerate(columns.names)}
     if len(found) < len(columns.names):
         repeated = next(name for at, name in enumerate(columns.names) if found[name] != at)
@@ -95,6 +110,11 @@ def _encode_column(
     if column.null_count == len(column):
         out[:] = np.nan
         return attribute
+    if attribute.kind == "vector":
+        raise InputError(
+            f"Column {attribute.name!r} had {attribute.length:,} numbers in each row in training, "
+            f"but now holds {column.type}."
+        )
     if pa.types.is_nested(column.type):
         raise InputError(f"Column {attribute.name!r} holds {column.type}, not single values.")
     if attribute.kind == "numeric":
@@ -157,7 +177,8 @@ def _refuse_infinite(values: Floats, schema: Schema) -> None:
     )
     if max(-lowest, highest) > LARGEST:
         row, position = np.argwhere(np.abs(values) > LARGEST)[0]
+        name = schema.attributes[position].name
         raise InputError(
-            f"Column {schema.names[position]!r} holds {values[row, position]} in row {row}. "
+            f"Column {name!r} holds {values[row, position]} in row {row}. "
             f"Infinite values, and any beyond {LARGEST}, have no distance: mark them as missing."
         )

@@ -1,13 +1,17 @@
-"""One view of whatever a caller passes as X: an array, or a pandas, polars or Arrow table."""
+"""One view of whatever a caller passes as X: an array, dense or sparse, or a dataframe."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 from sklearn.utils import check_array
 
 from ibl_core.errors import InputError
+
+MOST_SPARSE_CELLS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,19 @@ def undictionaried(column: pa.Array) -> pa.Array:
     return values.take(column.indices)
 
 
+def _dense(X: Any) -> Any:
+    if (cells := math.prod(X.shape)) > MOST_SPARSE_CELLS:
+        raise InputError(
+            f"A sparse X is made dense, and this one of shape {X.shape} would take "
+            f"{cells * 8 / 1e9:,.1f} GB. The limit is {MOST_SPARSE_CELLS:,} cells. Pass categories "
+            "as they are, without one-hot encoding, or reduce the columns, as TruncatedSVD does."
+        )
+    return X.toarray()
+
+
 def _as_matrix(X: Any) -> Any:
+    if sparse.issparse(X):
+        X = _dense(X)
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "iuf":
         return X  # check_array would cost more than a single query does.
     if isinstance(X, np.ma.MaskedArray):

@@ -21,6 +21,11 @@ def with_noise(
         decoded = with_noise(column.dictionary_decode(), level, like.dictionary_decode(), rng)
         return decoded.dictionary_encode()
     chance, choice = rng.random((2, len(column)))
+    if pa.types.is_nested(column.type):  # Arrow cannot compare vectors, so any row's is taken.
+        both = pa.concat_arrays([column, like.drop_null().cast(column.type)])
+        others = len(column) + (choice * (len(both) - len(column))).astype(np.int64)
+        is_struck = (chance < level) & np.array(column.is_valid()) & (others < len(both))
+        return both.take(np.where(is_struck, others, np.arange(len(column))))
     values = like.unique().drop_null()
     if len(values) < 2:
         return column

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Literal, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
@@ -140,7 +141,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         if not self._scales_robustly():
             return self._learn(concept, rows, **given)
         ranges = concept.metric.widened(rows.values)
-        scaling = estimate(sorted_columns(rows.values, ranges.nominal), ranges)
+        scaling = estimate(sorted_columns(rows.values, ranges.unmapped), ranges)
         learned = self._learn(
             replace(concept, metric=concept.metric.for_scaled_values()),
             replace(rows, values=scaling.apply(rows.values)),
@@ -231,7 +232,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._input_schema)
+        return len(self._input_schema.columns)
 
     @property
     def feature_names_in_(self) -> Classes:
@@ -244,7 +245,7 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _read_training(
@@ -282,10 +283,10 @@ class ConceptLearner(BaseEstimator):  # type: ignore[misc]
         return self._hvdm.apply(queries) if self._hvdm else queries
 
     def _check_width(self, columns: Columns, schema: Schema) -> None:
-        if not (schema.named and columns.names) and columns.width != len(schema):
+        if not (schema.named and columns.names) and columns.width != len(schema.columns):
             raise InputError(
                 f"X has {columns.width} features, but {type(self).__name__} is expecting "
-                f"{len(schema)} features as input."
+                f"{len(schema.columns)} features as input."
             )
 
     def _order(self, rows: int, seed: int, shuffle: bool | None = None) -> Ints:
@@ -391,7 +392,7 @@ class Resamples(KeepsRows):
     def fit_resample(self: Any, X: Any, y: Any) -> tuple[Any, Any]:
         """Fit, and return the retained rows of X and y, in their own types and order."""
         kept = self.fit(X, y).sample_indices_
-        return _safe_indexing(X, kept), _safe_indexing(y, kept)
+        return _safe_indexing(X.tocsr() if issparse(X) else X, kept), _safe_indexing(y, kept)
 
 
 @with_parameters

@@ -69,7 +69,8 @@ class _Sampler(KeepsRows, _Classifier):
     """Scored by 1-NN on what it returns: under our distance, if those are real rows."""
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
-        self.encoding_, self.model_ = Encoding(concept.schema.nominal, rows.values), None
+        self.encoding_ = Encoding(concept.schema.nominal, rows.values, concept.schema.vectors)
+        self.model_ = None
         sampler, matrix = seeded(self.estimator, concept.seed), self.encoding_.apply(rows.values)
         resampled = sampler.fit_resample(matrix, rows.labels)
         concept = concept.having_seen(rows)

@@ -32,13 +32,12 @@ class IB4(RecordTests, ScoringClassifier, SubsetClassifier):
     @property
     def class_weights_(self) -> Floats:
         """By class and attribute, what the squared difference is multiplied by."""
-        weights: Floats = self.concept_.state["class_weights"]
-        return weights
+        return self.concept_.schema.totals(self.concept_.state["class_weights"])
 
     @property
     def weights_(self) -> Floats:
         """The mean of `class_weights_` over the classes."""
-        return self.concept_.metric.weight
+        return self.concept_.weights
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         rule = self._rule()._replace(learns_weights=True)

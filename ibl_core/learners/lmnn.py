@@ -65,7 +65,7 @@ class LMNN(KeepsRows, ConceptClassifier, Scaled, Shuffling):
         concept = self.concept_
         attribute = concept.flattening.attribute
         squares = np.bincount(attribute, (concept.state["projection"] ** 2).sum(axis=0))
-        return squares / np.bincount(attribute)
+        return concept.schema.totals(squares / np.bincount(attribute) * concept.metric.share)
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         concept = concept.having_seen(rows).holding(rows)

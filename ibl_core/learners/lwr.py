@@ -70,7 +70,7 @@ def _overall_line(concept: Concept) -> tuple[Flattening, Floats, Floats, Floats]
     if concept.scaling is not None:
         # Lines are straight in the raw values, so take only the range without outliers.
         ends = concept.scaling.inverse().apply(np.repeat([[0.0], [1.0]], len(metric.low), axis=1))
-        low, high = np.where(metric.nominal, [metric.low, metric.high], ends)
+        low, high = np.where(metric.unmapped, [metric.low, metric.high], ends)
         metric = metric._replace(low=low, high=high).copy()
     flattening = Flattening(metric, concept.stored.values)
     vectors = flattening.apply(concept.stored.values)

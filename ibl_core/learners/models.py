@@ -61,7 +61,7 @@ class Model(ConceptLearner, Shuffling):
         return fitted(model, X, y, None if weights is None else weights[rows.positions])
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
-        self.encoding_ = Encoding(concept.schema.nominal, rows.values)
+        self.encoding_ = Encoding(concept.schema.nominal, rows.values, concept.schema.vectors)
         self.model_ = None
         if is_regressor(self) or len(concept.classes) > 1:
             self.model_ = self._fitted(self.encoding_.apply(rows.values), concept, rows)

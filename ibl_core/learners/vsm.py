@@ -45,14 +45,14 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
     @property
     def weights_(self) -> Floats:
         """What each attribute's squared difference is multiplied by."""
-        return self.concept_.metric.weight
+        return self.concept_.weights
 
     def _learn(self, concept: Concept, rows: Instances) -> Concept:
         concept = concept.having_seen(rows).holding(rows)
         if len(rows) == 1:
             return concept.with_state(kernel_width=1.0)
         with team():  # One BLAS thread, so that the optimiser takes one path on any count.
-            metric, width = _fit(concept.metric, rows, np.random.default_rng(concept.seed))
+            metric, width = _fit(concept, rows, np.random.default_rng(concept.seed))
         return replace(concept, metric=metric).with_state(kernel_width=width)
 
     def _probabilities(self, queries: Floats) -> Floats:
@@ -69,25 +69,32 @@ class VSM(KeepsRows, ScoringClassifier, Distance, Shuffling):
         return _all_shares(squared, self.concept_.state["kernel_width"])
 
 
-def _fit(metric: Metric, rows: Instances, rng: np.random.Generator) -> tuple[Metric, float]:
-    values, labels = rows.values, rows.labels
+def _fit(concept: Concept, rows: Instances, rng: np.random.Generator) -> tuple[Metric, float]:
+    schema, metric, values, labels = concept.schema, concept.metric, rows.values, rows.labels
+    # A vector learns one weight, which its numbers share. HVDM's metric does not list vectors.
+    share = 1 / np.maximum(schema.lengths, 1)
+
+    def weighted(logs: Floats) -> Metric:
+        return metric._replace(weight=schema.repeated(np.exp(logs[:-1])) * share)
+
+    def terms(partners: Ints) -> Floats:
+        each = squared_differences(metric, values[validation_rows], values, partners)
+        return schema.totals(each * share[:, None, None], axis=0) if schema.vectors else each
+
     count = min(len(rows), _MOST_VALIDATION_ROWS, _MOST_TERMS // (NEIGHBOURS * values.shape[1]) + 1)
     validation_rows = rng.choice(len(rows), count, replace=False)
     partners = rng.integers(len(rows), size=(count, 4))
-    spread = squared_differences(metric, values[validation_rows], values, partners).mean(
-        axis=(1, 2)
-    )
+    spread = terms(partners).mean(axis=(1, 2))
     # The last entry is the kernel's width. Weights start at equal spread, as z-scores have it.
     logs = start = np.append(-np.log(len(spread) * (spread + 1e-4)), np.log(0.3))
     for _ in range(_ROUNDS):
-        index = Index(values, metric._replace(weight=np.exp(logs[:-1])))
+        index = Index(values, weighted(logs))
         neighbours, _ = index.nearest(values[validation_rows], NEIGHBOURS, own=validation_rows)
-        differences = squared_differences(metric, values[validation_rows], values, neighbours)
-        problem = differences, labels[neighbours], labels[validation_rows], start
+        problem = terms(neighbours), labels[neighbours], labels[validation_rows], start
         found = minimize(loss, logs, problem, "CG", True, options={"maxiter": 2}).x
         # The neighbours were found under the old weights, so the error holds only near those.
         logs = logs + np.clip(found - logs, -1, 1)
-    return metric._replace(weight=np.exp(logs[:-1])), float(np.exp(logs[-1]))
+    return weighted(logs), float(np.exp(logs[-1]))
 
 
 def loss(

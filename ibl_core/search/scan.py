@@ -123,7 +123,8 @@ class Embedding:
             with np.errstate(over="ignore", invalid="ignore"):
                 far = np.maximum(raw - low[self._gaps], high[self._gaps] - raw)
                 far = np.fmax(far * self.metric.scale[self._gaps], 0.5)
-            cost = cost * np.where(present, np.minimum(far, _REACH) ** 2, 1)
+            is_number = self.metric.length[self._gaps] == 0
+            cost = cost * np.where(present & is_number, np.minimum(far, _REACH) ** 2, 1)
         if are_queries:
             cost = cost * present
             return [-2 * value, (value * value - cost) / root, present * root], cost.sum(axis=1)

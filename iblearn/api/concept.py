@@ -24,7 +24,7 @@ class ConceptResult(Displayed):
     @property
     def weights(self) -> pl.DataFrame:
         """Each attribute, with its kind and its weight as a share of the largest."""
-        attributes, weights = self.saved.concept.schema.attributes, self.saved.weights
+        attributes, weights = self.saved.concept.schema.columns, self.saved.weights
         columns = {
             "attribute": [attribute.name for attribute in attributes],
             "kind": [attribute.kind for attribute in attributes],

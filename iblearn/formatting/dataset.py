@@ -23,7 +23,7 @@ def in_full(dataset: Dataset) -> Iterator[Block]:
         )
         for column in dataset.reading.columns
     ]
-    unremarkable = [row for row in rows[_MOST_ROWS:] if row[1] in ("numeric", "nominal")]
+    unremarkable = [row for row in rows[_MOST_ROWS:] if row[1] not in ("target", "ignored")]
     yield Text()
     shown = rows[:_MOST_ROWS] + [
         row for row in rows[_MOST_ROWS:] if row[1] in ("target", "ignored")
@@ -65,6 +65,7 @@ def _details(column: Column) -> str:
         "date": "dates",
         "datetime": "dates and times",
         "time": "times",
+        "vector": f"lists of {column.length:,} numbers",
     }
     values = column.categories
     shown = ", ".join(value[:24] for value in values[:4]) + (

@@ -38,7 +38,8 @@ class Regions:
     def __init__(self, results: Results, workspace: Workspace) -> None:
         self._results, self._workspace, self._room = results, workspace, MOST_MAPS
         flat = "select version from all_attributes where kind != 'ignored' group by all"
-        self._flat = {row["version"] for row in results.rows(f"{flat} having count(*) = 2")}
+        flat += " having count(*) = 2 and not bool_or(kind = 'vector')"
+        self._flat = {row["version"] for row in results.rows(flat)}
 
     def parts(self, case: Case) -> Iterator[Part]:
         if case.facts["dataset_version"] not in self._flat or case.plainest.irrelevant:

@@ -39,7 +39,8 @@ def mixed():
 def expected_failures(learner):
     reason = "`keep` is a share of the rows, so repeating a row is not the same as weighting it"
     budgeted = "keep" in learner.get_params()
-    return {"check_sample_weight_equivalence_on_dense_data": reason} if budgeted else {}
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return dict.fromkeys(checks, reason) if budgeted else {}
 
 
 @parametrize_with_checks(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ibl_core.concept import Concept
-from ibl_core.data.schema import Attribute, Schema
+from ibl_core.data.schema import Schema
 
 from ..reading.decisions import Column, Reading, source_type_of
 from ..reading.names import unique_names
@@ -52,13 +52,16 @@ def _with_reading(saved: SavedConcept) -> SavedConcept:
     concept = saved.concept
     *names, target = unique_names([*concept.schema.names, saved.target])
     attributes, columns = [], []
-    for name, attribute in zip(names, concept.schema.attributes, strict=True):
+    for name, attribute in zip(names, concept.schema.columns, strict=True):
         codes: dict[Hashable, int] = {_text(v): code for v, code in attribute.codes.items()}
-        attributes.append(Attribute(name, attribute.kind, codes))
-        columns.append(_column(name, attribute.kind == "numeric", list(attribute.codes)))
+        attributes.append(replace(attribute, name=name, codes=codes))
+        if attribute.length:
+            columns.append(Column(name=name, form="vector", kind="vector", length=attribute.length))
+        else:
+            columns.append(_column(name, attribute.kind == "numeric", list(attribute.codes)))
     columns.append(_column(target, saved.is_regression, concept.classes.tolist()))
     reading = Reading(options=ReadOptions(), columns=tuple(columns), target=target, header=True)
-    named = replace(concept, schema=Schema(tuple(attributes), named=True))
+    named = replace(concept, schema=Schema.of(attributes, named=True))
     return replace(_holding(saved, named), target=target, reading=reading)
 
 

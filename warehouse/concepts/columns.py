@@ -10,6 +10,7 @@ from ibl_core.data.batch import encode
 from ibl_core.data.labels import Classes
 from ibl_core.data.schema import Attribute, Schema
 from ibl_core.data.tables import Columns
+from ibl_core.data.vectors import as_lists
 
 from ..reading.decisions import Form
 from ..reading.options import ReadOptions
@@ -28,13 +29,13 @@ _TYPED: dict[Form, tuple[float, list[pa.DataType]]] = {
 
 def stored_columns(saved: SavedConcept) -> dict[str, pa.Array]:
     """The attributes and the target of the stored rows, oldest first."""
-    concept = saved.concept
+    concept, values = saved.concept, saved.concept.stored.values
     forms = {column.name: column.form for column in saved.reading.columns} if saved.reading else {}
     columns = {
-        attribute.name: _decoded(values, attribute, forms.get(attribute.name))
-        for attribute, values in zip(
-            concept.schema.attributes, concept.stored.values.T, strict=True
-        )
+        attribute.name: as_lists(values[:, part])
+        if attribute.length
+        else _decoded(values[:, part.start], attribute, forms.get(attribute.name))
+        for attribute, part in zip(concept.schema.columns, concept.schema.parts, strict=True)
     }
     return columns | {saved.target: class_column(concept.classes).take(concept.stored.labels)}
 
@@ -53,7 +54,7 @@ def training_table(saved: SavedConcept) -> tuple[pa.Table, ReadOptions]:
     names = [column.name for column in saved.reading.columns] if saved.reading else list(columns)
     empty = pa.nulls(len(saved.concept.stored), pa.string())
     table = pa.table({name: columns.get(name, empty) for name in names})
-    kinds = {attribute.name: attribute.kind for attribute in saved.concept.schema.attributes}
+    kinds = {attribute.name: attribute.kind for attribute in saved.concept.schema.columns}
     kinds[saved.target] = "numeric" if saved.is_regression else "nominal"
     roles = ReadOptions(
         target=saved.target,

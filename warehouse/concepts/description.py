@@ -37,13 +37,17 @@ class Values(_Section):
 
 
 class SavedAttribute(_Section):
-    """The range is None until a value has been seen. A nominal one's is over category positions."""
+    """The range is None until a value has been seen. A nominal one's is over category positions.
+
+    A vector has `numbers` instead, with a row for each: its lowest and highest value, its weight.
+    """
 
     name: str
-    kind: Literal["numeric", "nominal", "undecided"]
+    kind: Literal["numeric", "nominal", "vector", "undecided"]
     weight: Annotated[float, Field(ge=0, le=1e30)]
     range: tuple[FiniteFloat, FiniteFloat] | None = None
     categories: Values | None = None
+    numbers: Values | None = None
 
 
 class Source(_Section):

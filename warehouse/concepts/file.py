@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from ibl_core import registry
 from ibl_core.concept import Concept, Instances
 from ibl_core.data.batch import encode
-from ibl_core.data.schema import Attribute, Schema
+from ibl_core.data.schema import Schema
 from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
 from ibl_core.metric import Metric
@@ -26,11 +26,11 @@ from ibl_core.metric import Metric
 from ..output import whole_file
 from ..reading import limits
 from ..reading.decisions import ROW_ID, require_known_format
+from . import attributes, scaling, validation
 from . import description as described
-from . import scaling, validation
 from .columns import class_column, stored_columns
 from .description import Description, Values
-from .packing import pack, pack_array, unpack, unpack_array
+from .packing import pack_array, unpack_array
 from .saved import SavedConcept, free_name
 from .stripping import stripped
 
@@ -101,7 +101,6 @@ def read(path: Path) -> SavedConcept:
 
 def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
     concept, metric = saved.concept, saved.concept.metric
-    ranges = zip(metric.low.tolist(), metric.high.tolist(), strict=True)
     shared = {name: getattr(concept, name) for name in _SHARED_STATE}
     measuring = {name: getattr(metric, name) for name in _METRIC} | scaling.arrays_of(concept)
     return Description(
@@ -111,18 +110,7 @@ def _describe(saved: SavedConcept, columns: dict[str, str]) -> Description:
         learner_version=registry.LEARNERS[saved.learner_name].version,
         params=saved.params,
         columns=columns,
-        attributes=[
-            described.SavedAttribute(
-                name=attribute.name,
-                kind=attribute.kind,
-                weight=weight,
-                range=(low, high) if low <= high else None,
-                categories=pack(list(attribute.codes)) if attribute.kind == "nominal" else None,
-            )
-            for attribute, weight, (low, high) in zip(
-                concept.schema.attributes, metric.weight.tolist(), ranges, strict=True
-            )
-        ],
+        attributes=attributes.described(concept),
         named=concept.schema.named,
         classes=pack_array(concept.classes),
         class_counts=concept.class_counts.tolist(),
@@ -169,7 +157,7 @@ def _opened(path: Path) -> tuple[pa.Table, Description]:
 
 
 def _concept(table: pa.Table, about: Description) -> Concept:
-    schema = Schema(tuple(map(_attribute, about.attributes)), about.named)
+    schema, (low, high, weights) = attributes.restored(about)
     named = Schema(schema.attributes, named=True)
     values, _ = encode(Columns.of(table), named, learning=False)
     classes = unpack_array(about.classes)
@@ -177,8 +165,6 @@ def _concept(table: pa.Table, about: Description) -> Concept:
     known = class_column(classes)
     labels = pc.index_in(_column(table, about, "target").cast(known.type), known).fill_null(-1)
     records = {role: _filled(table, about, role, pa.int64()) for role in _RECORDS}
-    ranges = np.array([a.range or (np.inf, -np.inf) for a in about.attributes], float)
-    weights = np.array([attribute.weight for attribute in about.attributes], float)
     rest = _unpacked({name: about.metric[name] for name in _METRIC if name in about.metric})
     validation.require(type(rest["farthest"]) is bool, "`farthest` is neither true nor false")
     state = _unpacked(about.state)
@@ -187,19 +173,12 @@ def _concept(table: pa.Table, about: Description) -> Concept:
         schema=schema,
         classes=classes,
         class_counts=np.array(about.class_counts, np.int64),
-        metric=Metric.of(schema.nominal, ranges[:, 0], ranges[:, 1], weights, **rest),
+        metric=Metric.of(schema.nominal, low, high, weights, schema.lengths, **rest),
         stored=Instances(values, labels.to_numpy().astype(np.int64), **records),
         retained=_filled(table, about, "retained", pa.bool_()),
         state=state,
         **shared,
     )
-
-
-def _attribute(about: described.SavedAttribute) -> Attribute:
-    categories = unpack(about.categories) if about.categories else []
-    codes = {category: code for code, category in enumerate(categories)}
-    validation.require(len(codes) == len(categories), f"{about.name!r} lists a category twice")
-    return Attribute(about.name, about.kind, codes)
 
 
 def _column(table: pa.Table, about: Description, role: str) -> pa.ChunkedArray:

@@ -81,7 +81,7 @@ class SavedConcept:
     @property
     def weights(self) -> Floats:
         """By attribute. A learner that measures after a linear map has its own account of them."""
-        return getattr(self.learner, "weights_", self.concept.metric.weight)
+        return getattr(self.learner, "weights_", self.concept.weights)
 
     @property
     def params(self) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def with_arrays(concept: Concept, arrays: Mapping[str, Any]) -> Concept:
         values, metric = sample.columns.T, concept.metric
         is_outside = (values < metric.low) | (values > metric.high)
         require(len(values) < SAMPLE_SIZE and not is_outside.any(), "its sample is impossible")
-    return replace(concept, scaling=scaling.leaving(concept.schema.nominal), sample=sample)
+    return replace(concept, scaling=scaling.leaving(concept.metric.unmapped), sample=sample)
 
 
 def _numeric(concept: Concept) -> Flags:

@@ -36,7 +36,8 @@ def require_valid(concept: Concept) -> None:
     """Raise a ValueError that names the first thing wrong."""
     stored, counts = concept.stored, concept.class_counts
     require(concept.retained.any(), "it retains no row")
-    require(len(set(concept.schema.names)) == len(concept.schema), "two attributes share a name")
+    names = concept.schema.names
+    require(len(set(names)) == len(names), "two attributes share a name")
     require(len(counts) == len(concept.classes), "it has not one count for each class")
     require(0 < sum(counts.tolist()) < _MOST_ROWS, "its class counts are impossible")
     require((stored.labels >= 0).all(), "a row's label is not among its classes")
@@ -64,7 +65,7 @@ def require_matching(about: Description, concept: Concept) -> None:
     kinds = {column.name: column.kind for column in about.reading.columns}
     require(len(kinds) == len(about.reading.columns), "its reading lists a column twice")
     require(about.reading.target == target and target in kinds, "its reading has another target")
-    for attribute in concept.schema.attributes:
+    for attribute in concept.schema.columns:
         read_as = kinds.get(attribute.name, "ignored")
         require(
             read_as != "ignored" and attribute.kind in (read_as, "undecided"),
@@ -83,6 +84,7 @@ def _require_within_ranges(concept: Concept) -> None:
             is_code = low.is_integer() and high.is_integer() and low >= 0
             possible = {
                 "numeric": max(-low, high) <= LARGEST,
+                "vector": max(-low, high) <= LARGEST,
                 "nominal": is_code and high < len(attribute.codes),
                 "undecided": False,
             }

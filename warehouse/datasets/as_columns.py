@@ -28,7 +28,7 @@ def batches(
     ignored column comes as text.
     """
     own = {column.name: column for column in dataset.reading.columns}
-    size, start = reordering.batch_rows(0, len(columns)), 0
+    size, start = reordering.batch_rows(0, sum(c.length or 1 for c in columns)), 0
     with pq.ParquetFile(dataset.parquet, pre_buffer=False) as file:
         for batch in file.iter_batches(size):
             first, start = start, start + len(batch)
@@ -50,7 +50,9 @@ def parsed(cells: pl.Series, column: Column) -> pl.Series:
 
 def _values(batch: pa.RecordBatch, own: Column | None, wanted: Column) -> pl.Series:
     values = pl.Series(batch[own.name] if own else pa.nulls(len(batch), pa.string()))
-    if own and "ignored" in (own.kind, wanted.kind):
+    if own and own.form == "vector" and wanted.kind != "vector":  # Lists have no text to parse.
+        values = pl.Series(pa.nulls(len(batch), pa.string()))
+    if own and "ignored" in (own.kind, wanted.kind) and wanted.kind != "vector":
         values = values.cast(pl.String)
         if own.form in ("integer", "number"):
             values = values.str.replace(".", own.decimal or ".", literal=True)

@@ -69,7 +69,7 @@ def _as_spelled(rows: pa.Table, dataset: Dataset, sources: Sequence[Path]) -> pa
         files.require_unchanged(given)
     for at, column in enumerate(dataset.reading.columns):
         # Among fewer rows, and commas, 1,234 or 01/02/2024 could be read the other way.
-        if column.decimal != "," and column.date_order is None:
+        if column.decimal != "," and column.date_order is None and column.form != "vector":
             rows = rows.set_column(at + 1, column.name, cells.column(at))
     return rows
 

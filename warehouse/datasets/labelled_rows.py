@@ -53,7 +53,7 @@ class LabelledRows:
     @classmethod
     def of(cls, dataset: Dataset) -> "LabelledRows":
         target, held = dataset.require_target(), None
-        if dataset.rows * len(dataset.used) <= MOST_CELLS_HELD:
+        if dataset.rows * dataset.width <= MOST_CELLS_HELD:
             rows = dataset.labelled()
             held = _attributes(dataset, rows)
         else:
@@ -170,7 +170,8 @@ class LabelledRows:
             yield labelled.held, labelled.y
             return
         done = 0
-        for rows in rows_in_order(self.source.parquet, self.source.used, labelled.row_ids):
+        source = self.source
+        for rows in rows_in_order(source.parquet, source.used, source.width, labelled.row_ids):
             yield rows, self._typed_classes.take(labelled.codes[done : done + len(rows)])
             done += len(rows)
 

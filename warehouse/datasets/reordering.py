@@ -20,12 +20,12 @@ def batch_rows(rows: int, columns: int) -> int:
 
 
 def rows_in_order(
-    path: Path, columns: Sequence[str], rows: NDArray[np.int64]
+    path: Path, columns: Sequence[str], width: int, rows: NDArray[np.int64]
 ) -> Iterator[pa.Table]:
-    """Batches that hold a Parquet file's distinct `rows`, by position, in the order given."""
+    """Batches that hold a Parquet file's distinct `rows`, of `width` values, in the order given."""
     with pq.ParquetFile(path, pre_buffer=False) as file:
         total = file.metadata.num_rows
-        size = batch_rows(total, len(columns))
+        size = batch_rows(total, width)
         batches = file.iter_batches(size, columns=list(columns))
         yield from reordered(batches, total, rows, size, path.parent)
 

@@ -47,7 +47,7 @@ def holds_measurement(dataset: Dataset, ids: Ids) -> NDArray[np.bool_]:
     """For each row. Those of categories, ratings and gaps alone repeat by nature."""
     found = np.zeros(len(ids), dtype=bool)
     for attribute in dataset.attributes:
-        if attribute.kind == "numeric" and not found.all():
+        if attribute.kind in ("numeric", "vector") and not found.all():
             values = values_of(dataset, attribute.name, ids)
             if values.drop_nulls().n_unique() >= MANY_VALUES:
                 found |= values.is_not_null().to_numpy()
@@ -58,7 +58,7 @@ def hashes_of(dataset: Dataset, columns: Sequence[str], ids: Ids) -> NDArray[np.
     """Equal for rows that are equal in these columns. They hold only within one process."""
     found = []
     with pq.ParquetFile(dataset.parquet, pre_buffer=False) as file:
-        for batch in file.iter_batches(batch_rows(dataset.rows, len(columns)), columns=columns):
+        for batch in file.iter_batches(batch_rows(dataset.rows, dataset.width), columns=columns):
             found.append(pl.DataFrame(batch.select(columns)).hash_rows().to_numpy())
     return np.concatenate(found)[ids]
 

@@ -98,6 +98,13 @@ class Dataset:
         """The names of the attributes that count towards distance."""
         return [attribute.name for attribute in self.attributes if attribute.kind != "ignored"]
 
+    @property
+    def width(self) -> int:
+        """How many values of a row count towards distance. Each number of a vector does."""
+        return len(self.used) + sum(
+            c.length - 1 for c in self.reading.columns if c.kind == "vector"
+        )
+
     def without_groups(self, names: Collection[str]) -> "Dataset":
         """The same stored rows, in which these columns name groups and are not learned from."""
         dropped, reason = set(names) & set(self.used), "the group"

@@ -21,8 +21,8 @@ SUBHEADER = "units or a second header, not a row"
 TOTALS = "a row of totals"
 FOOTNOTE = "a note under the table"
 
-Kind = Literal["numeric", "nominal", "ignored"]
-Form = Literal["integer", "number", "date", "datetime", "time", "text"]
+Kind = Literal["numeric", "nominal", "vector", "ignored"]
+Form = Literal["integer", "number", "date", "datetime", "time", "text", "vector"]
 Task = Literal["classification", "regression"]
 
 
@@ -46,6 +46,7 @@ class Column(BaseModel):
     categories: tuple[str, ...] = ()
     merged: dict[str, str] = {}
     source_type: str | None = None
+    length: int = 0  # Of a vector.
 
     def typed(self, texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """Categories in their source's type, unless one has been given a name that it lacks."""

@@ -33,7 +33,7 @@ class Chunk:
     """The same rows twice, each with `row_id` first.
 
     `typed` has the used attributes and the target, as far as the file has them, in saved order.
-    `cells` has all the file's columns, in its own order, as trimmed text.
+    `cells` has all the file's columns, in its own order, as trimmed text or lists of numbers.
     `original` has them in their own types and without `row_id`, for one Parquet or Arrow file.
     `lines` has the line on which each row starts, and `rejected_cells` has the fields of the
     `rejected` lines under the file's columns, as far as they go.
@@ -106,6 +106,7 @@ class Stream:
                     self._count_unknown(column, evidence[at].words, rule.saved)
             used = [at for at, column in enumerate(columns) if column.kind != "ignored"]
             texts = scan(batch, ()).texts if options.missing else scanned.texts
+            texts = texts.with_columns(cells for cells in batch.cells if cells.dtype == pl.List)
             original = None
             if batch.original is not None and len(table.sources) == 1:
                 original = pa.table(batch.original).rename_columns(list(self.headings.values()))

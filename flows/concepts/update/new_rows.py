@@ -43,7 +43,7 @@ class NewRows:
     def shuffled(self, rows: int, seed: int, scratch: Path) -> Iterator[pa.Table]:
         """All `rows` of them, in the order that `fit` gives them under this seed."""
         batches = (batch for table in self.in_order() for batch in table.to_batches())
-        size = reordering.batch_rows(rows, len(self.columns))
+        size = reordering.batch_rows(rows, sum(c.length or 1 for c in self.columns))
         return reordering.reordered(batches, rows, shuffled_order(rows, seed), size, scratch)
 
     def _batches(self, columns: list[Column]) -> Iterator[pa.Table]:

@@ -4,6 +4,7 @@ The pool is the stored instances followed by the rows to come, so a row's place 
 Every pool row has a slot waiting in its cell, and a cell's instances sit together, oldest first.
 """
 
+import math
 from typing import NamedTuple
 
 from ibl_core.arrays import Flags, Floats, Ints, Singles
@@ -218,13 +219,18 @@ def _reweigh(metric: Metric, pool: Pool, ledger: Ledger, row: int, chosen: int) 
     own, other = pool.labels[row], pool.labels[chosen]
     rarity = 1 - max(ledger.class_counts[own], ledger.class_counts[other]) / ledger.totals[SEEN]
     total, norm = ledger.evidence[0], ledger.evidence[1]
-    for attribute in range(len(total)):
-        gap = abs(pool.values[row, attribute] - pool.values[chosen, attribute])
-        if gap == gap and rarity > 0:
-            gap = min(gap * metric.scale[attribute], 1.0)
-            total[attribute] += rarity * (1 - gap if own == other else gap)
-            norm[attribute] += rarity
-            metric.weight[attribute] = max(total[attribute] / norm[attribute] - 0.5, 0.0)
+    first = 0
+    while first < len(total):
+        width, squares = max(metric.length[first], 1), 0.0  # A vector learns one weight.
+        for at in range(first, first + width):
+            squares += ((pool.values[row, at] - pool.values[chosen, at]) * metric.scale[at]) ** 2
+        if squares == squares and rarity > 0:
+            gap = min(math.sqrt(squares / width), 1.0)
+            total[first] += rarity * (1 - gap if own == other else gap)
+            norm[first] += rarity
+            for at in range(first, first + width):
+                metric.weight[at] = max(total[first] / norm[first] - 0.5, 0.0) / width
+        first += width
 
 
 @step

@@ -64,6 +64,8 @@ def _segment_length(concept: Concept) -> int:
     steady = concept.rows_seen // (2 if len(concept.schema) < 100 else 8)
     if concept.sample is not None:  # The scaling holds still until the next checkpoint.
         to_checkpoint = next_checkpoint(concept.rows_seen) - concept.rows_seen
+        if concept.schema.vectors:  # Their ranges still widen row by row.
+            repaying = min(repaying, max(_SHORTEST_SEGMENT, steady))
         return min(repaying, to_checkpoint)
     return max(_SHORTEST_SEGMENT, min(steady, repaying))
 
@@ -76,8 +78,8 @@ def _learn_segment(
     seen = concept.having_seen(rows)
     values, narrowest, widest = everyone.values, concept.metric, seen.metric
     if concept.sample is not None:
-        values = concept.sample.checkpoint.leaving(concept.schema.nominal).apply(values)
-        narrowest = widest = widest.for_scaled_values()
+        values = concept.sample.checkpoint.leaving(widest.unmapped).apply(values)
+        narrowest, widest = narrowest.for_scaled_values(), widest.for_scaled_values()
     points = find_points(values)
     pool = Pool(
         values,

@@ -60,7 +60,7 @@ class _Condensing(Budgeted, Resamples, ConceptLearner, Distance, Shuffling):
     @property
     def weights_(self) -> Floats:
         """Each attribute's share of the squared distance between training rows."""
-        return self.concept_.metric.weight
+        return self.concept_.weights
 
     @property
     def n_voters_(self) -> int:

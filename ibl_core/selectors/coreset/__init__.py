@@ -88,7 +88,9 @@ class _Coreset(Budgeted, Resamples, ConceptLearner, Shuffling):
         if budget == total or len(concept.classes) == 1:
             kept, weights = stratified_sample(strata, budget, rng), np.ones(budget)
         else:
-            matrix = Encoding(concept.schema.nominal, rows.values).apply(rows.values)
+            matrix = Encoding(concept.schema.nominal, rows.values, concept.schema.vectors).apply(
+                rows.values
+            )
             students = students_for(
                 self.model, self._given, matrix, rows, concept, budget, for_numbers
             )
@@ -159,7 +161,7 @@ def _trainer(name: str, for_numbers: bool) -> Callable[[Concept], tuple[Encoding
 
 def _train(name: str, for_numbers: bool, concept: Concept) -> tuple[Encoding, Any]:
     rows = concept.stored
-    encoding = Encoding(concept.schema.nominal, rows.values)
+    encoding = Encoding(concept.schema.nominal, rows.values, concept.schema.vectors)
     model = seeded(built_in(name, for_numbers), concept.seed)
     y = concept.classes[rows.labels] if for_numbers else rows.labels
     return encoding, fitted(model, encoding.apply(rows.values), y, concept.state["sample_weight"])

@@ -240,7 +240,7 @@ def test_typed_columns_keep_their_values(read):
     assert found.columns == columns | {
         "flag": ["true", "false", None],
         "cents": [1.25] * 3,
-        "list": ["[1]", "[]", None],
+        "list": odd["list"],
     }
 
 

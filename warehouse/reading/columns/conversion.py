@@ -15,6 +15,7 @@ TYPES: dict[Form, pl.DataType] = {
     "datetime": pl.Datetime("us"),
     "time": pl.Time(),
     "text": pl.String(),
+    "vector": pl.List(pl.Float64),
 }
 STRAYS = pl.Schema(
     {"file": pl.String(), "line": pl.Int64(), "column": pl.String(), "text": pl.String()}
@@ -45,6 +46,11 @@ def convert(scan: Scan, columns: Sequence[Column]) -> tuple[pl.DataFrame, pl.Dat
     for at, (column, texts, numbers) in enumerate(
         zip(columns, scan.texts, scan.numbers, strict=False)
     ):
+        if column.form == "vector":
+            given = scan.batch.cells[:, at]
+            is_list = given.dtype == pl.List  # Else it is empty, or inference has refused it.
+            typed.append(given if is_list else given.clear(len(given)).cast(TYPES["vector"]))
+            continue
         if column.form == "text":
             changes = dict.fromkeys(column.missing_tokens) | column.merged
             typed.append(texts.replace(changes) if changes else texts)

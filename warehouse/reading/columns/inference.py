@@ -41,8 +41,9 @@ class Inference:
         found = list(zip(map(_form, rules, evidence), rules, evidence, strict=True))
         self._marks = {_mark(seen) for form, _, seen in found if form == "number"} - {None}
         self._orders = {_order(seen) for form, _, seen in found if form == "date"} - {None}
+        others = {"text": self._text, "vector": self._vector}
         self.columns = [
-            self._text(rule, seen) if form == "text" else self._numeric(form, rule, seen)
+            others[form](rule, seen) if form in others else self._numeric(form, rule, seen)
             for form, rule, seen in found
         ]
 
@@ -74,6 +75,26 @@ class Inference:
         tokens = tuple(sorted(evidence.tokens))
         details = {"missing_tokens": tokens, "decimal": mark, "date_order": order, "unit": unit}
         return Column(name=rule.name, form=form, kind="numeric").model_copy(update=details)
+
+    def _vector(self, rule: ColumnRule, evidence: Evidence) -> Column:
+        column = Column(name=rule.name, form="vector", kind="ignored")
+        lengths = sorted(int(word.split()[-1]) for word in evidence.words if rule.has_lists)
+        if rule.kind == "vector" and rule.saved:
+            if evidence.present and lengths != [rule.saved.length]:
+                found = [f"lists of {n:,}" for n in lengths if n != rule.saved.length]
+                found.append("single values. Give lists, in Parquet, Arrow or a dataframe")
+                had = f"had {rule.saved.length:,} numbers in each row in training"
+                self._doubt(rule, f"{had}, but now has {found[0]}.")
+            return rule.saved
+        if rule.is_target or rule.kind in ("numeric", "nominal"):
+            role = "the target" if rule.is_target else rule.kind
+            self._doubt(rule, f"holds lists of numbers, so it cannot be {role}.")
+        if len(lengths) > 1:
+            reason = f"lists of different lengths: {lengths[0]:,} to {lengths[-1]:,}"
+            return column.model_copy(update={"reason": reason})
+        if rule.kind == "ignored" or not any(lengths):
+            return column.model_copy(update={"reason": "lists without numbers"})
+        return column.model_copy(update={"kind": "vector", "length": lengths[0]})
 
     def _unit(self, rule: ColumnRule, evidence: Evidence) -> str:
         own, saved = _unit(evidence), rule.saved.unit if rule.saved else ""
@@ -188,7 +209,9 @@ class Inference:
 
 
 def _form(rule: ColumnRule, evidence: Evidence) -> Form:
-    """One of number, date, time and text."""
+    """One of number, date, time, text and vector."""
+    if rule.has_lists or rule.kind == "vector":
+        return "vector"
     if rule.kind in ("nominal", "ignored") or (rule.verbatim and rule.kind != "numeric"):
         return "text"
     if rule.saved and rule.saved.kind == "numeric":

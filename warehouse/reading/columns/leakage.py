@@ -10,7 +10,7 @@ _MOST_WRONG = 0.0135  # One label in a hundred, and the error of the sample.
 
 
 class Sample:
-    """Every nth row as numbers, with n doubling as the table grows. Hashes stand for text."""
+    """Every nth row as numbers, with n doubling as the table grows. Text and lists are hashed."""
 
     def __init__(self) -> None:
         self._rows: NDArray[np.float64] = np.empty((0, 0))
@@ -22,7 +22,7 @@ class Sample:
             self._rows, self._step = self._rows[::2], self._step * 2
         chosen = [
             cells.hash().set(cells.is_null(), None)
-            if cells.dtype == pl.String
+            if cells.dtype in (pl.String, pl.List)
             else cells.to_physical()
             for cells in batch[np.arange(0, batch.height, self._step)]
         ]

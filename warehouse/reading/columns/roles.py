@@ -59,6 +59,11 @@ def summarise(parquet: Path, columns: Sequence[Column], rows: int) -> list[Summa
     for at, column in enumerate(columns):
         parts = [group.column(at + 1).statistics for group in groups]
         missing = sum(part.null_count for part in parts)
+        if column.form == "vector":  # The footer counts the gaps within lists too.
+            with pq.ParquetFile(parquet) as file:
+                missing = sum(
+                    b[0].null_count for b in file.iter_batches(4096, columns=[column.name])
+                )
         ranged = [part for part in parts if column.form != "text" and part.has_min_max]
         distinct = counts.get(f"{at} distinct")
         summaries.append(
@@ -123,7 +128,7 @@ def all_categories(parquet: Path, column: Column, summary: Summary) -> tuple[str
 def lasting_reason(saved: Column | None) -> str | None:
     """Why a column was ignored in an earlier file, if that holds for every file of the data."""
     is_lasting = saved and saved.kind == "ignored" and saved.reason not in _OF_THE_DAY
-    return saved.reason if saved and is_lasting else None
+    return saved.reason if saved and is_lasting and saved.form != "vector" else None
 
 
 def exported_weights(columns: Sequence[Column], position: int) -> str | None:
@@ -134,6 +139,8 @@ def exported_weights(columns: Sequence[Column], position: int) -> str | None:
 
 
 def reason_to_ignore(column: Column, position: int, summary: Summary, header: bool) -> str | None:
+    if column.form == "vector":
+        return column.reason
     if not summary.present:
         return "empty"
     if column.name == SOURCE_ROW_ID:

@@ -30,6 +30,7 @@ class ColumnRule:
     saved: Column | None = None
     fixed: bool = False
     settled: bool = False
+    has_lists: bool = False
 
     @property
     def is_firm(self) -> bool:
@@ -69,7 +70,7 @@ def from_options(
         known = {value: value for value in declared.values} if declared else {}
         known |= _known_values(saved) if saved and not (at == target and options.labels) else {}
         rules.append(ColumnRule(name, wanted, reason, at == target, at in verbatim, known, saved))
-    return rules
+    return [replace(rule, has_lists=rule.name in table.lists) for rule in rules]
 
 
 def from_reading(table: Combined, like: Reading, *, fixed: bool = False) -> list[ColumnRule]:
@@ -80,9 +81,10 @@ def from_reading(table: Combined, like: Reading, *, fixed: bool = False) -> list
         )
         for c in like.columns
     }
-    return [
+    rules = (
         before.get(n, ColumnRule(n, "ignored", "not in the training data")) for n in table.names
-    ]
+    )
+    return [replace(rule, has_lists=rule.name in table.lists) for rule in rules]
 
 
 def _known_values(saved: Column) -> dict[str, str]:

@@ -19,7 +19,7 @@ class Scan:
     """`texts` are trimmed, and `numbers` holds the plain ones among them.
 
     `others` has the rest: `column`, `text` and `count`, beside what `values.parse` makes of them.
-    In the `commas` columns a plain number has a decimal comma.
+    In the `commas` columns a plain number has a decimal comma. A list's text is "list of 3".
     """
 
     batch: RawBatch
@@ -30,7 +30,10 @@ class Scan:
 
 
 def scan(batch: RawBatch, missing: Sequence[str], commas: frozenset[str] = frozenset()) -> Scan:
-    texts = batch.cells
+    lists = [cells for cells in batch.cells if cells.dtype == pl.List]
+    texts = batch.cells.with_columns(
+        ("list of " + c.list.len().cast(str)).alias(c.name) for c in lists
+    )
     numbers = _plain_numbers(texts, commas)
     if untidy := _with_other_cells(texts, numbers):
         padded = flagged(

@@ -1,4 +1,4 @@
-"""Parquet and Arrow. Cells are written out as text, which is exact, so one set of rules serves."""
+"""Parquet and Arrow. Single values become text, which is exact, so one set of rules serves."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from ibl_core.data.vectors import is_number_list
 
 from .. import limits
 from ..decisions import source_type_of
@@ -32,13 +34,21 @@ def open_parquet(request: Request) -> Source | None:
 
     def batches() -> Iterator[pa.RecordBatch]:
         with pq.ParquetFile(file.path, pre_buffer=False, buffer_size=65_536) as parquet:
-            for batch in parquet.iter_batches(_BATCH_CELLS // max(len(schema), 1)):
+            for batch in parquet.iter_batches(_BATCH_CELLS // cells_in_row(metadata) or 1):
                 for name, value in added.items():
                     cell = pa.scalar(None if value == _NO_PARTITION else value, pa.string())
                     batch = batch.append_column(name, pa.repeat(cell, len(batch)))
                 yield batch
 
     return _source(file, "Parquet", schema, [*schema.names, *added], batches)
+
+
+def cells_in_row(metadata: pq.FileMetaData) -> int:
+    """Each number in a list counts. The first row group stands for all."""
+    if not metadata.num_rows or not (group := metadata.row_group(0)).num_rows:
+        return max(int(metadata.num_columns), 1)
+    cells = sum(group.column(at).num_values for at in range(group.num_columns))
+    return max(int(cells // group.num_rows), 1)
 
 
 def open_arrow(request: Request) -> Source | None:
@@ -70,19 +80,26 @@ def _source(
                 cells = pl.DataFrame({str(at): column for at, column in enumerate(texts)})
                 lines = pl.int_range(row, row := row + len(batch), eager=True)
                 yield RawBatch(
-                    file.name, cells.select(pl.all().replace("", None)), lines, original=batch
+                    file.name,
+                    cells.with_columns(pl.col(pl.String).replace("", None)),
+                    lines,
+                    original=batch,
                 )
 
-    declared = {}
+    declared, lists = {}, {}
     for position, kind in enumerate(getattr(t, "storage_type", t) for t in schema.types):
         if pa.types.is_dictionary(kind) or pa.types.is_boolean(kind):
             declared[position] = Declared("nominal")
         elif kind in (pa.string(), pa.large_string(), pa.string_view()):
             declared[position] = Declared("text")
+        elif is_number_list(kind):
+            lists[position] = _as_text(pa.array([], kind), schema.field(position)).dtype
         elif _is_opaque(kind):
             declared[position] = Declared("ignored")
     types = list(map(source_type_of, schema.types))
-    return Source(file.name, description, names, as_raw, True, declared, decimal=".", types=types)
+    return Source(
+        file.name, description, names, as_raw, True, declared, decimal=".", types=types, lists=lists
+    )
 
 
 def _is_opaque(kind: pa.DataType) -> bool:
@@ -93,6 +110,11 @@ def _as_text(cells: pa.Array, field: pa.Field) -> pl.Series:
     """polars lacks some of Arrow's types, so those become plainer ones first."""
     cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
     cells = getattr(cells, "storage", cells)
+    if is_number_list(cells.type):
+        number = cells.type.value_type
+        return pl.Series(
+            cells.cast(pa.large_list(pa.float32() if number == pa.float16() else number))
+        )
     if _is_opaque(cells.type):
         return pl.Series(
             [None if v is None else str(v) for v in cells.to_pylist()], dtype=pl.String

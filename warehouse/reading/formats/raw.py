@@ -1,4 +1,7 @@
-"""What a format is given, and what it gives back: named columns and batches of cells as text."""
+"""What a format is given, and what it gives back: named columns and batches of cells as text.
+
+Only lists of numbers keep their type.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -89,6 +92,7 @@ class Source:
     decimal: Literal["."] | None = None  # Where the format fixes it.
     headings: Sequence[str] = ()  # The names before they were made unique and matched.
     types: Sequence[str | None] = ()  # Only if cells are typed: Arrow's name for each but text.
+    lists: dict[int, pl.DataType] = field(default_factory=dict)  # The columns of number lists.
     titles: int = 0  # The lines above the table.
     notes: set[str] = field(default_factory=set)  # Complete once the batches have been read.
 

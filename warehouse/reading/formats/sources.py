@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 
@@ -41,6 +42,14 @@ class Combined:
     def first(self) -> Source:
         return self.sources[0]
 
+    @cached_property
+    def lists(self) -> dict[str, pl.DataType]:
+        """The columns of number lists, each with a type that serves every file."""
+        found: dict[str, pl.DataType] = {}
+        for name, kind in ((s.names[at], k) for s in self.sources for at, k in s.lists.items()):
+            found[name] = kind if found.get(name, kind) == kind else pl.List(pl.Float64)
+        return found
+
     def batches(self) -> Iterator[RawBatch]:
         """Every file's rows, parsed one batch ahead of the caller."""
         aligned = (self._aligned(batch, s) for s in self.sources for batch in s.batches())
@@ -52,6 +61,12 @@ class Combined:
 
     def _aligned(self, batch: RawBatch, source: Source) -> RawBatch:
         own = dict(zip(source.names, batch.cells, strict=True))
+        for name, kind in self.lists.items():
+            if own[name].dtype == pl.String and own[name].count():
+                raise InputError(
+                    f"Column {name!r} holds lists of numbers, but not in {source.file}."
+                )
+            own[name] = own[name].cast(kind)
         cells = pl.DataFrame({str(at): own[name] for at, name in enumerate(self.names)})
         return replace(batch, cells=cells, source=source)
 
