@@ -19,6 +19,7 @@ QUERIES = [
 OLD_CLIENT = """
 import duckdb, json, sys
 client = duckdb.connect(sys.argv[1], read_only=True)
+client.execute("set enable_progress_bar = false")
 for schema, name in client.sql(
     "select table_schema, table_name from information_schema.tables"
 ).fetchall():
