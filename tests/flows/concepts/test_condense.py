@@ -37,7 +37,7 @@ def points(tmp_path):
 
 
 def test_the_evaluation_is_that_of_recorded_trials_on_shared_splits(condense, points, query):
-    result = condense("points.csv", "--trials", 4)
+    result = condense("points.csv", "--trials", 6)
     assert (result["kept"], result["rows"], result["concept"]) == (20, 400, "points-condensed@1")
     summary = {row["learner"]: row for row in query("from summary")}
     for key, learner in {"condensed": "condenser", "full": "ib1", "random": "random"}.items():
@@ -51,8 +51,8 @@ def test_the_evaluation_is_that_of_recorded_trials_on_shared_splits(condense, po
     assert (listed["n_retained"], listed["accuracy"]) == (20, result["accuracy"])
     assert max(listed["weights"], key=lambda weight: weight["weight"])["attribute"] == "a"
 
-    assert condense("points", "--trials", 4) == result
-    assert query("select count(*) as n from trials") == [{"n": 20}]
+    assert condense("points", "--trials", 6) == result
+    assert query("select count(*) as n from trials") == [{"n": 30}]
 
 
 @pytest.mark.parametrize("budget", [("--keep", "20%"), ("--max-loss", 0, "--learner", "random")])
