@@ -26,6 +26,7 @@ from pydantic import (
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import DOMAINS
 
+from ...warehouse.reading.options import Text
 from ...warehouse.results.analyses import MEASURES
 from ..options import File, Keep, OneOrMore, Seed, Strict, validated
 from ..references import DataSpec
@@ -172,6 +173,7 @@ class ConceptSpec(_OneSource):
     name: str
     learner: str | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    key: OneOrMore[Text] | None = None
     keep_order: bool = False
     as_new: bool = False
 

@@ -1,6 +1,6 @@
 """`iblearn.update`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,7 @@ def update(
     *,
     learner: str | None = None,
     name: str | None = None,
+    key: str | Sequence[str] | None = None,
     keep_order: bool = False,
     as_new: bool = False,
     afresh: bool = False,
@@ -67,10 +68,11 @@ def update(
     """Continue an IB1, IB2 or IB3 concept with the rows that it has not learned.
 
     `learner` and `target` start the concept if there is none. `name` goes on under another name.
+    `key` names the columns that identify a row, or is "none". The concept remembers it.
     """
     options = reading_options(reading)
     with job(workspace, progress) as place:
         name, origin = name_and_origin(place, concept, name, bool(learner or "target" in options))
         how = {"name": name, "learner": learner, "keep_order": keep_order, "as_new": as_new}
-        spec = validated(ConceptSpec, data_keys(place, data) | how | options)
+        spec = validated(ConceptSpec, data_keys(place, data) | how | {"key": key} | options)
         return UpdateResult(updating.update(spec, place, origin=origin, afresh=afresh))

@@ -21,8 +21,13 @@ from iblearn.cli.reading_options import reading_options
     help="Start the concept with ib1, ib2 or ib3, if there is none of that name.",
 )
 @click.option("--name", help="Go on under this name, from a file, a trial or an earlier version.")
+@click.option(
+    "--key",
+    metavar="COLUMN[,…]",
+    help="The columns that identify a row, or none. By default, an identifier that is unique.",
+)
 @click.option("--keep-order", is_flag=True, help="Never shuffle the rows.")
-@click.option("--as-new", is_flag=True, help="Learn rows that look like edits of learned ones.")
+@click.option("--as-new", is_flag=True, help="Learn edited rows on top of the old ones.")
 @click.option("--afresh", is_flag=True, help="Make the next version from DATA alone.")
 @reading_options
 @pass_workspace
@@ -36,7 +41,7 @@ def update(concept: str, data: tuple[str, ...], **options: Any) -> None:
     Examples:
       ibl update churn customers.csv --learner ib3 --target churned
       ibl update churn customers.csv
-      ibl update churn 'days/*.csv'
+      ibl update churn 'days/*.csv' --key customer,day
       ibl sql "select version, rows_learned, accuracy from updates"
     """
     show(call(iblearn.update, concept, data, **options).blocks())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -53,23 +54,49 @@ class SavedAttribute(_Section):
 class Source(_Section):
     """A data set that a concept has learned from.
 
-    `spans` number its rows in order, each span as its first ID and its number of rows. One that is
-    `elsewhere` is known to be absent from the workspace.
+    Each of its `spans` is a first ID and a number of rows. They start at its `first_rows`, or else
+    follow one another. One that is `elsewhere` is known to be absent from the workspace.
     """
 
     dataset: str
     dataset_version: str
     spans: Annotated[list[tuple[Count, Count]], Field(min_length=1)]
+    first_rows: list[Count] = []
     elsewhere: bool = False
+
+    @classmethod
+    def of(cls, dataset: str, version: str, placed: list[tuple[int, int, int]]) -> "Source":
+        spans, rows = [(first, count) for first, _, count in placed], [row for _, row, _ in placed]
+        return cls(dataset=dataset, dataset_version=version, spans=spans, first_rows=rows)
+
+    def placed(self) -> list[tuple[int, int, int]]:
+        """Each span's first ID, first row and number of rows."""
+        rows = self.first_rows or accumulate((count for _, count in self.spans), initial=0)
+        return [(first, row, count) for (first, count), row in zip(self.spans, rows, strict=False)]
+
+
+class LearnedFile(_Section):
+    """A file that a concept was given. It added the IDs from `first_id` to the next file's."""
+
+    name: str
+    content_hash: str
+    first_id: Count
 
 
 class History(_Section):
-    """What an updated concept has met. `held_out` are the IDs that a trial kept from it."""
+    """What an updated concept has met.
+
+    `held_out` are the IDs that it has not learned: a trial's test rows, and the earlier rows of a
+    key. `key` names columns. It is None until it has been looked for.
+    """
 
     sources: list[Source] = []
     next_id: Count = 0
     held_out: list[Count] = []
     origin: str | None = None
+    files: list[LearnedFile] = []
+    key: list[str] | None = None
+    key_is_given: bool = False
 
 
 class Provenance(BaseModel):

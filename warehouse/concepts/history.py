@@ -1,277 +1,221 @@
-"""Telling the rows that a concept has learned from those that are new to it.
+"""The rows that a concept has met, by ID: where each is stored, and hashes to know it by.
 
-A concept numbers its rows as if its files stood one after another. A row that is met again, in any
-file, gets the ID that it had. Rows are compared as they were read, so their spelling is free.
+A concept's `History` says where its rows are. Their hashes are in no concept file. They follow from
+the data sets, and the latest version's are cached beside it, so that an update opens no old ones.
 """
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from ibl_core.arrays import Flags, Ints
-from ibl_core.errors import InputError
 
 from .. import datasets
 from ..datasets import Dataset, as_columns
-from ..reading.decisions import Column
-from ..workspace import Workspace
-from . import overlap
-from .description import History, Source
-from .overlap import Hashes
+from ..reading.decisions import Column, Reading
+from ..workspace import Workspace, publish
+from .description import History, LearnedFile, Source
 
-_SAMPLE_ROWS = 256
-_UNNUMBERED = -1
+Rows = NDArray[np.void]
+ROW = np.dtype(
+    [(name, "u8") for name in ("key", "attributes", "label", "values")]
+    + [("source", "i4"), ("row", "i8"), ("held_out", "?")]
+)
+"""Four hashes, which are 0 for a missing key or label, and the row's place in a data set."""
+NOWHERE = -1
+_CACHED = ("key", "attributes", "label")
 
 
-class Rows:
-    """A data set's rows, in the columns that a concept uses. The target is the last of those."""
-
-    def __init__(self, dataset: Dataset, columns: list[Column]) -> None:
-        self.dataset, self._used = dataset, columns
-        self.columns = [column.name for column in columns]
-
-    @cached_property
-    def hashes(self) -> Hashes:
-        """They differ between versions of polars, and so are never stored."""
-        hashes, done = np.empty(self.dataset.rows, np.uint64), 0
-        for batch in as_columns.batches(self.dataset, self._used):
-            hashes[done : done + len(batch)] = batch.hash_rows().to_numpy()
-            done += len(batch)
-        return hashes
-
-    @cached_property
-    def first(self) -> pa.RecordBatch:
-        return next(self._batches(None, _SAMPLE_ROWS))
-
-    def at(self, row: int) -> pl.DataFrame:
-        for batch in self._batches(self.columns):
-            if row < len(batch):
-                break
-            row -= len(batch)
-        return _comparable(batch.slice(row, 1))
-
-    def _batches(self, columns: list[str] | None, size: int = 65_536) -> Iterator[pa.RecordBatch]:
-        with pq.ParquetFile(self.dataset.parquet, pre_buffer=False) as file:
-            for batch in file.iter_batches(size):
-                yield batch.select(columns) if columns else batch
+def learned_columns(reading: Reading) -> list[Column]:
+    """The attributes that count, and then the target."""
+    assert reading.target is not None
+    used = (c for c in reading.columns if c.kind != "ignored" and c.name != reading.target)
+    return [*used, reading.column(reading.target)]
 
 
 @dataclass(frozen=True)
-class Recognised:
-    """Each row's ID in the concept, and whether it is yet to be learned.
+class Cache:
+    """`reading` has the spellings that a concept file leaves out."""
 
-    `outgrown` is the learned data set that this one is a later state of.
-    """
+    reading: Reading
+    hashes: pa.Table
 
-    dataset: Dataset
-    ids: Ints
-    is_new: Flags
-    outgrown: Dataset | None
-    notes: list[str]
+    @classmethod
+    def at(cls, path: Path, history: History) -> "Cache | None":
+        """None if the file is absent, damaged, or of another version of the concept."""
+        with suppress(OSError, pa.ArrowException), path.open("rb") as source:
+            hashes = pq.ParquetFile(source, page_checksum_verification=True).read()
+            about = hashes.schema.metadata or {}
+            if about.get(b"history") == _digest(history.model_dump_json()):
+                return cls(Reading.from_json(about[b"reading"]), hashes)
+        return None
 
 
-class Memory:
-    """A concept's history, which grows by each data set that it is shown."""
+class RowIndex:
+    """`rows` has a `ROW` for each ID. One whose data set the workspace lacks is `NOWHERE`."""
 
-    def __init__(self, workspace: Workspace, history: History, columns: list[Column]) -> None:
-        self.history, self._columns = history, columns
-        stored = (datasets.stored(workspace, s.dataset_version) for s in history.sources)
-        self._rows = {dataset.version: Rows(dataset, columns) for dataset in stored if dataset}
-
-    def dataset_with(self, content_hash: str) -> Dataset | None:
-        """The learned data set that was read from just these bytes."""
-        known = (rows.dataset for _, rows in self._known())
-        return next((dataset for dataset in known if dataset.content_hash == content_hash), None)
-
-    def show(self, dataset: Dataset, as_new: bool = False) -> Recognised:
-        """Number the rows. Those that look like edited ones are refused, unless `as_new`."""
-        self._require_present(as_new)
-        history = self.history
-        rows = self._rows.get(dataset.version) or Rows(dataset, self._columns)
-        ids = np.full(dataset.rows, _UNNUMBERED)
-        again: list[int] = []
-        notes: list[str] = []
-        outgrown = self._number_known(rows, ids, again, notes)
-        fresh = ids == _UNNUMBERED
-        if fresh.any() and not (as_new or outgrown):
-            self._require_unedited(rows, fresh)
-        count = int(fresh.sum())
-        ids[fresh] = np.arange(history.next_id, history.next_id + count)
-        is_owed = np.isin(ids, np.array([*history.held_out, *again], np.int64))
-        is_new = fresh | is_owed
-        if is_new.any():
-            sources = [source for source in history.sources if source != outgrown]
-            self._rows[dataset.version] = rows
-            self.history = history.model_copy(
-                update={
-                    "sources": [*sources, source_of(dataset, ids)],
-                    "next_id": history.next_id + count,
-                    "held_out": sorted(set(history.held_out) - set(ids[is_owed].tolist())),
-                }
-            )
-        before = self._rows[outgrown.dataset_version].dataset if outgrown else None
-        return Recognised(dataset, ids, is_new, before, notes)
-
-    def everything(self) -> list[Recognised] | None:
-        """Each row that has been learned, once. None if the workspace lacks some."""
-        is_due = np.ones(self.history.next_id, bool)
-        is_due[self.history.held_out] = False
-        parts = []
-        for source, rows in self._known():
-            ids = ids_of(source)
-            parts.append(Recognised(rows.dataset, ids, is_due[ids], None, []))
-            is_due[ids] = False
-        return None if is_due.any() else parts
-
-    def _known(self) -> list[tuple[Source, Rows]]:
-        sources = self.history.sources
-        return [
-            (s, self._rows[s.dataset_version]) for s in sources if s.dataset_version in self._rows
-        ]
-
-    def _require_present(self, as_new: bool) -> None:
-        sources = self.history.sources
-        absent = [s for s in sources if not (s.elsewhere or s.dataset_version in self._rows)]
-        if absent and not as_new:
-            raise InputError(
-                f"The concept learned from {absent[0].dataset}, which this workspace lacks, so it "
-                "cannot tell which rows it knows. If all of these are new, give `as_new`."
-            )
-        marked = [s.model_copy(update={"elsewhere": True}) if s in absent else s for s in sources]
-        self.history = self.history.model_copy(update={"sources": marked})
-
-    def _number_known(
-        self, rows: Rows, ids: Ints, again: list[int], notes: list[str]
-    ) -> Source | None:
-        """Fill in the IDs of learned rows. Returns the source that these rows have outgrown."""
-        name, outgrown, known = rows.dataset.name, None, self._known()
-        for source, earlier in known:
-            if earlier is rows:
-                ids[:] = ids_of(source)
-                return source
-        starts = [(self._start(rows, earlier), source, earlier) for source, earlier in known]
-        found = [(*start, source, earlier) for start, source, earlier in starts if start]
-        if not found:
-            head = 0
+    def __init__(
+        self, workspace: Workspace, history: History, reading: Reading, cache: Cache | None
+    ) -> None:
+        self._workspace, self._history, self.reading = workspace, history, reading
+        self.columns, self.key = learned_columns(reading), history.key or []
+        self.absent = absent_sources(workspace, history)
+        present = [source for source in history.sources if source not in self.absent]
+        self.sources = [(source.dataset, source.dataset_version) for source in present]
+        self._loaded: dict[str, Dataset] = {}
+        self.rows: Rows = np.zeros(history.next_id, ROW)
+        self.rows["source"] = NOWHERE
+        for number, source in reversed(list(enumerate(present))):
+            for first_id, first_row, count in source.placed():
+                self.rows["source"][first_id : first_id + count] = number
+                self.rows["row"][first_id : first_id + count] = first_row + np.arange(count)
+        if cache and cache.hashes.schema.metadata[b"hashed"] == self._hashed():
+            _set_hashes(self.rows, *(cache.hashes[name].to_numpy() for name in _CACHED))
         else:
-            head, place, source, earlier = max(found, key=lambda f: (f[0], f[2].dataset == name))
-            ids[:head] = ids_of(source)[place : place + head]
-            if source.dataset == name and head == earlier.dataset.rows:
-                outgrown = source
-            elif source.dataset == name:
-                notes.append(
-                    f"{name} now has only {head:,} of the {earlier.dataset.rows:,} rows that it "
-                    "had. The others stay learned."
-                )
-            if rows.hashes[head - 1] != earlier.hashes[place + head - 1]:
-                if earlier.at(head - 1)[0, -1] is None:
-                    again.append(int(ids[head - 1]))
-                else:
-                    notes.append(f"Row {head - 1} of {name} was learned before it was complete.")
-        # Files that were learned one by one may come again joined together.
-        for source, earlier in known:
-            size = earlier.dataset.rows
-            if head + size > len(ids):
-                continue
-            start = overlap.start_within(earlier.hashes, rows.hashes)
-            if start is None or start < head or start + size > len(ids):
-                continue
-            if (ids[start : start + size] == _UNNUMBERED).all() and self._is_sure(earlier.hashes):
-                ids[start : start + size] = ids_of(source)
-        return outgrown
+            for dataset, rows, ids in self.parts(self.stored_ids):
+                self.rows[ids] = self.hashed(dataset, rows)
+        self.rows["held_out"][history.held_out] = True
+        self.files = list(history.files) or self._files_of_sources()
 
-    def _start(self, rows: Rows, earlier: Rows) -> tuple[int, int] | None:
-        """How many of the first rows are the earlier ones, and from which of those on."""
-        ours, theirs = rows.hashes, earlier.hashes
-        is_namesake = rows.dataset.name == earlier.dataset.name
-        agreed = overlap.common_start(ours, theirs)
-        if is_namesake and 0 < agreed == len(theirs) - 1 < len(ours):
-            agreed += _completes(rows, earlier, agreed)
-        if agreed == min(len(ours), len(theirs)):
-            is_likely = is_namesake or len(ours) == len(theirs)
-            if (is_likely and _rest_agrees(rows, earlier)) or self._is_sure(ours[:agreed]):
-                return agreed, 0
-        place = overlap.start_within(ours, theirs)
-        if place is None:
-            return None
-        length = min(len(ours), len(theirs) - place)
-        return (length, place) if self._is_sure(ours[:length]) else None
+    @property
+    def stored_ids(self) -> Ints:
+        return np.flatnonzero(self.rows["source"] != NOWHERE)
 
-    def _is_sure(self, run: Hashes) -> bool:
-        return overlap.is_beyond_chance(run, [rows.hashes for _, rows in self._known()])
+    @property
+    def is_complete(self) -> bool:
+        """Whether the workspace has every row, so that the concept can be rebuilt."""
+        return bool((self.rows["source"] != NOWHERE).all())
 
-    def _require_unedited(self, rows: Rows, fresh: Flags) -> None:
-        head, unknown = int(fresh.argmax()), rows.hashes[fresh]
-        for source, earlier in reversed(self._known()):
-            is_namesake = source.dataset == rows.dataset.name
-            agreed = overlap.common_start(rows.hashes, earlier.hashes)
-            if agreed == earlier.dataset.rows:
-                continue
-            # Another file may well branch off where a learned one ended, but only there.
-            diverges = agreed > head or (is_namesake and agreed > 0)
-            rest = earlier.hashes[min(agreed, head) :]
-            if (
-                (diverges and self._is_sure(rows.hashes[:agreed]))
-                or (not head and _cells_agree(rows, earlier))
-                or overlap.shares_rows(unknown, rest, is_namesake)
-            ):
-                raise InputError(
-                    f"{', '.join(rows.dataset.sources)} has rows that were learned from "
-                    f"{', '.join(earlier.dataset.sources)}, but some are edited, removed or moved: "
-                    f"the first difference is at row_id {agreed}. Rows cannot be unlearned. "
-                    "Restore the file, start again with `afresh`, or learn these "
-                    "rows on top with `as_new`."
-                )
+    @property
+    def is_learned(self) -> Flags:
+        return np.asarray((self.rows["label"] != 0) & ~self.rows["held_out"])
+
+    def dataset(self, source: int) -> Dataset:
+        name, version = self.sources[source]
+        if version not in self._loaded:
+            self._loaded[version] = datasets.find(self._workspace, name, version)
+        return self._loaded[version]
+
+    def parts(self, ids: Ints) -> Iterator[tuple[Dataset, Ints, Ints]]:
+        """Each data set that has some of these rows, their places in it, ascending, and IDs."""
+        rows = self.rows[ids]
+        for source, own in zip(*_grouped(rows), strict=True):
+            yield self.dataset(source), rows["row"][own], ids[own]
+
+    def values(self, rows: Rows) -> pl.DataFrame:
+        """The attributes and labels of a few rows."""
+        frames = []
+        for source, row in zip(*_grouped(rows), strict=True):
+            found = as_columns.batches(self.dataset(source), self.columns, rows["row"][row])
+            frames.append(pl.concat(found).with_columns(at=row))
+        return pl.concat(frames).sort("at").drop("at")
+
+    def hashed(self, dataset: Dataset, rows: Ints) -> Rows:
+        """These rows of a data set, which may only be staged."""
+        if (source := (dataset.name, dataset.version)) not in self.sources:
+            self.sources.append(source)
+        self._loaded[dataset.version] = dataset
+        found: Rows = np.zeros(len(rows), ROW)
+        found["source"], found["row"] = self.sources.index(source), rows
+        hashes = [
+            (batch[:, :-1].hash_rows().to_numpy(), _hashes_or_zero(batch[:, -1:]))
+            for batch in as_columns.batches(dataset, self.columns, rows)
+        ]
+        _set_hashes(found, self.keys(dataset, rows, self.key), *np.concatenate(hashes, axis=1))
+        return found
+
+    def keys(self, dataset: Dataset, rows: Ints, key: Sequence[str]) -> NDArray[np.uint64]:
+        if not key:
+            return np.zeros(len(rows), np.uint64)
+        columns = [self.reading.column(name) for name in key]
+        return np.concatenate(list(map(_hashes_or_zero, as_columns.keys(dataset, columns, rows))))
+
+    def stored_keys(self, key: Sequence[str]) -> NDArray[np.uint64]:
+        """By ID, the hashes that the rows would have under another key."""
+        found = np.zeros(len(self.rows), np.uint64)
+        for dataset, rows, ids in self.parts(self.stored_ids):
+            found[ids] = self.keys(dataset, rows, key)
+        return found
+
+    def history(self, key_is_given: bool) -> History:
+        """Without the data sets to which no ID points any more."""
+        ids, rows = self.stored_ids, self.rows[self.stored_ids]
+        steps = np.diff([ids, rows["row"], rows["source"]], prepend=-2)
+        starts = np.flatnonzero((steps != [[1], [1], [0]]).any(axis=0))
+        spans: dict[int, list[tuple[int, int, int]]] = {}
+        for start, count in zip(starts, np.diff(starts, append=len(ids)).tolist(), strict=True):
+            span = int(ids[start]), int(rows["row"][start]), count
+            spans.setdefault(int(rows["source"][start]), []).append(span)
+        sources = [source.model_copy(update={"elsewhere": True}) for source in self.absent]
+        sources += [Source.of(*self.sources[number], own) for number, own in sorted(spans.items())]
+        return History(
+            sources=sources,
+            next_id=len(self.rows),
+            held_out=np.flatnonzero(self.rows["held_out"]).tolist(),
+            origin=self._history.origin,
+            files=self.files,
+            key=self.key,
+            key_is_given=key_is_given,
+        )
+
+    def cache(self, path: Path, history: History, reading: Reading) -> None:
+        about = {
+            b"history": _digest(history.model_dump_json()),
+            b"hashed": self._hashed(),
+            b"reading": reading.to_json(),
+        }
+        table = pa.table({name: self.rows[name] for name in _CACHED}, metadata=about)
+        with self._workspace.staging() as scratch:
+            with (scratch / path.name).open("wb") as out:
+                pq.write_table(table, out, use_dictionary=["label"], write_page_checksum=True)
+            publish(scratch / path.name, path)
+
+    def _hashed(self) -> bytes:
+        """All that decides the hashes. They differ between versions of polars."""
+        absent = [source.dataset_version for source in self.absent]
+        kinds = [(column.name, column.kind) for column in self.columns]
+        return _digest(repr((1, pl.__version__, kinds, self.key, absent)))
+
+    def _files_of_sources(self) -> list[LearnedFile]:
+        """For a concept that lists no files. One with held-out rows must be read again."""
+        sources, files = self.rows["source"], []
+        for first in np.flatnonzero(np.diff(sources, prepend=NOWHERE - 1)).tolist():
+            found = None if sources[first] == NOWHERE else self.dataset(sources[first])
+            content = found.content_hash if found and not self._history.held_out else ""
+            name = found.name if found else ""
+            files.append(LearnedFile(name=name, content_hash=content, first_id=first))
+        return files
 
 
-def source_of(dataset: Dataset, ids: Ints) -> Source:
-    starts = np.flatnonzero(np.diff(ids, prepend=ids[0] - 2) != 1)
-    lengths = np.diff(starts, append=len(ids))
-    spans = list(zip(ids[starts].tolist(), lengths.tolist(), strict=True))
-    return Source(dataset=dataset.name, dataset_version=dataset.version, spans=spans)
+def absent_sources(workspace: Workspace, history: History) -> list[Source]:
+    return [s for s in history.sources if not datasets.is_stored(workspace, s.dataset_version)]
 
 
-def ids_of(source: Source) -> Ints:
-    return np.concatenate([np.arange(first, first + rows) for first, rows in source.spans])
+def _grouped(rows: Rows) -> tuple[Ints, list[Ints]]:
+    """The sources of the rows and, for each, the positions of its own in the data set's order."""
+    order = np.lexsort((rows["row"], rows["source"]))
+    sources, starts = np.unique(rows["source"][order], return_index=True)
+    return sources, np.split(order, starts[1:])[: len(sources)]
 
 
-def _comparable(batch: pa.RecordBatch) -> pl.DataFrame:
-    """Later rows may widen whole numbers to fractions, and dates to times."""
-    frame = pl.DataFrame(batch.rename_columns([str(at) for at in range(batch.num_columns)]))
-    return frame.cast({pl.Int64: pl.Float64, pl.Date: pl.Datetime("us")})
+def _set_hashes(rows: Rows, *hashes: Any) -> None:
+    rows["key"], rows["attributes"], rows["label"] = hashes
+    rows["values"] = rows["attributes"] * (rows["label"] | np.uint64(1))
 
 
-def _completes(rows: Rows, earlier: Rows, row: int) -> bool:
-    """Whether the row differs only in that its line was cut short within the last field."""
-    last = earlier.dataset.reading.names[-1]
-    now, before = rows.at(row).row(0), earlier.at(row).row(0)
-    changed = [(c, n, b) for c, n, b in zip(rows.columns, now, before, strict=True) if n != b]
-    if [column for column, *_ in changed] != [last]:
-        return False
-    _, whole, cut = changed[0]
-    return cut is None or str(whole).startswith(str(cut).removesuffix(".0"))
+def _hashes_or_zero(columns: pl.DataFrame) -> NDArray[np.uint64]:
+    is_whole = columns.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    return np.where(is_whole, columns.hash_rows().to_numpy(), np.uint64(0))
 
 
-def _rest_agrees(rows: Rows, earlier: Rows) -> bool:
-    """Among a few rows, only an identifier or the like can tell a repeat from a copy."""
-    length = min(len(rows.first), len(earlier.first))
-    ours, theirs = rows.first.slice(0, length), earlier.first.slice(0, length)
-    shared = (f.name for f in ours.schema if f in theirs.schema and f.name not in rows.columns)
-    return all(ours[name].equals(theirs[name]) for name in shared)
-
-
-def _cells_agree(rows: Rows, earlier: Rows) -> bool:
-    """Whether most attributes are as they were, row for row, as after a column is rewritten."""
-    length = min(len(rows.first), len(earlier.first))
-    ours, theirs = (
-        _comparable(side.first.select(rows.columns[:-1]).slice(0, length))
-        .select(pl.all().hash())
-        .to_numpy()
-        for side in (rows, earlier)
-    )
-    return overlap.cells_agree(ours, theirs)
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).hexdigest().encode()

@@ -119,6 +119,11 @@ def find(workspace: Workspace, reference: str) -> Version | None:
     return _version(workspace, reference, max(numbers)) if numbers else None
 
 
+def index_file(workspace: Workspace, name: str) -> Path:
+    """Where the hashes of the rows that the latest version has met are cached."""
+    return _version(workspace, name, 0).folder.with_name("index.parquet")
+
+
 def listing(workspace: Workspace) -> list[Version]:
     """The latest version of each name."""
     firsts = workspace.root.glob("concepts/*/1/about.parquet")
@@ -200,12 +205,11 @@ def _spans(about: "Provenance") -> list[tuple[int, int, str | None, str | None]]
     """From which ID on the rows are those of which data set, and from which of its rows on."""
     if about.history is None or about.dataset_version:
         return [(0, 0, about.dataset, about.dataset_version)]
-    found = []
-    for source in about.history.sources:
-        row = 0
-        for first, rows in source.spans:
-            found.append((first, rows, row, source.dataset, source.dataset_version))
-            row += rows
+    found = [
+        (first, rows, row, source.dataset, source.dataset_version)
+        for source in about.history.sources
+        for first, row, rows in source.placed()
+    ]
     spans: list[tuple[int, int, str | None, str | None]] = []
     covered = 0
     for first, rows, row, dataset, version in sorted(found):

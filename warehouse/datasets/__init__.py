@@ -1,5 +1,5 @@
 """Stored data sets: ingesting them, finding them, and reading their rows back."""
 
-from .store import Dataset, find, latest, load, stored
+from .store import Dataset, find, is_stored, latest, load, stored
 
-__all__ = ["Dataset", "find", "latest", "load", "stored"]
+__all__ = ["Dataset", "find", "is_stored", "latest", "load", "stored"]

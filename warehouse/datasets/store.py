@@ -173,9 +173,15 @@ def latest(workspace: Workspace, name: str) -> Dataset | None:
     return stored(workspace, pointer.read_text()) if pointer.is_file() else None
 
 
+def is_stored(workspace: Workspace, version: str) -> bool:
+    return (
+        bool(re.fullmatch("[0-9a-f]+", version))
+        and (workspace.root / "datasets" / version).is_dir()
+    )
+
+
 def stored(workspace: Workspace, version: str) -> Dataset | None:
-    folder = workspace.root / "datasets" / version
-    return load(folder) if re.fullmatch("[0-9a-f]+", version) and folder.is_dir() else None
+    return load(workspace.root / "datasets" / version) if is_stored(workspace, version) else None
 
 
 def stored_or_aliased(workspace: Workspace, version: str) -> Dataset | None:

@@ -15,17 +15,15 @@ import numpy as np
 import pyarrow as pa
 
 from ibl_core import registry
-from ibl_core.arrays import Ints
-from ibl_core.data.labels import Classes
+from ibl_core.arrays import Flags, Ints
 from ibl_core.errors import InputError
+from ibl_core.learners.base import shuffled_order
 
 from ....warehouse import datasets
 from ....warehouse.concepts import file, store
-from ....warehouse.concepts.as_text import for_files
 from ....warehouse.concepts.description import History, Provenance, Source
-from ....warehouse.concepts.history import Memory, Recognised, source_of
+from ....warehouse.concepts.history import learned_columns
 from ....warehouse.concepts.saved import SavedConcept
-from ....warehouse.datasets.ingest import Staged
 from ....warehouse.reading.decisions import ROW_ID
 from ....warehouse.reading.names import listing
 from ....warehouse.results import views
@@ -34,8 +32,7 @@ from ...experiments import trials
 from ...experiments.spec import ConceptSpec
 from ...ingest import source_paths
 from ...progress import counter
-from . import inputs, varying
-from .new_rows import NewRows
+from . import changes, inputs, labels, new_rows
 from .origin import Origin
 
 USUAL_LEARNER = "ib3"
@@ -80,57 +77,54 @@ def _attempt(
 ) -> Updated:
     latest = store.find(workspace, spec.name)
     before = _starting_point(latest, origin)
-    base = None if afresh or before is None else _continuable(before)
+    base = None if afresh or before is None else labels.as_text(before)
     learner = _learner(spec, before, afresh)
-    if base:
-        learner = base.learner
-    elif before:
-        spec = spec.model_copy(update={"target": spec.target or before.target})
-    history = _history(workspace, base, origin)
+    if before and not base:
+        earlier = before.provenance.history or History()
+        key = spec.key or ((earlier.key or ["none"]) if earlier.key_is_given else None)
+        spec = spec.model_copy(update={"target": spec.target or before.target, "key": key})
     scratch = stack.enter_context(workspace.staging())
-    reading = inputs.recalled(workspace, base.reading, history) if base and base.reading else None
-    reader = inputs.Reader(workspace, spec, stack, scratch, reading)
-    staged, parts, memory = _recognise(reader, given_inputs, history)
-    assert reader.reading is not None
-    history, retained_before = memory.history, base.retained_ids if base else None
-    if parts and (everything := memory.everything()):
-        offered, every = ([part.dataset for part in some] for some in (parts, everything))
-        if idle := varying.started_to_vary(reader.reading, every[0], offered):
-            reader.reading = varying.read_again(reader.reading, idle, every, scratch)
-            if used := [c.name for c in idle if reader.reading.column(c.name).kind != "ignored"]:
-                reader.notes[:] = [n for n in reader.notes if not n.startswith("Ignored: ")]
-                reader.notes.append(
-                    f"Now used, since they have started to vary: {listing(used)}."
-                    + " The concept was rebuilt from all its rows." * bool(base)
-                )
-                base, parts, learner = None, everything, _learner(spec, before, afresh=True)
-    notes, used_columns = reader.notes, inputs.learned_columns(reader.reading)
-
-    new = NewRows(parts, used_columns)
-    columns = [column.name for column in used_columns]
-    count, is_sorted = new.survey()
-    if unlabelled := sum(int(part.is_new.sum()) for part in parts) - count:
-        notes.append(f"{unlabelled:,} new row(s) have no label, and are left out.")
-    if not count:
+    history = _history(workspace, base, origin)
+    news = changes.find(
+        inputs.Reader(workspace, spec, stack, scratch, base.reading if base else None),
+        given_inputs,
+        history,
+    )
+    index, notes, ids = news.index, news.notes, np.flatnonzero(news.is_new)
+    if not (len(ids) or news.needs_rebuild):
         assert base is not None
-        latest = latest or store.add(workspace, spec.name, _with(base, history), after=0)
+        if not latest or news.has_new_key:
+            saved = _with(replace(base, reading=news.reading), news.history)
+            latest = _store(workspace, spec, saved, news, latest, None)
         return _outcome(latest, None, base, notes)
-    shuffled = (base is None or is_sorted) and learner.shuffle and not spec.keep_order
-    if base and is_sorted and shuffled:
+
+    was = base.retained_ids if base else np.empty(0, np.int64)
+    known_classes = set(base.concept.classes) if base else set()
+    continued = None if news.needs_rebuild else base
+    if continued:
+        learner = continued.learner
+    else:
+        learner, ids = _learner(spec, before, afresh=True), np.flatnonzero(index.is_learned)
+    if not len(ids):
+        raise InputError(f"No row of {spec.name} would have a label to learn from.")
+    is_sorted = new_rows.come_class_by_class(index, ids)
+    shuffled = (continued is None or is_sorted) and learner.shuffle and not spec.keep_order
+    if continued and shuffled:
         notes.append("The new rows come class by class, so they were shuffled.")
-    seed = base.concept.seed if base else learner.random_state
-    batches = new.shuffled(count, seed, scratch) if shuffled else new.in_order()
-    classes_before = set(base.concept.classes) if base else None
-    row_ids, tested, hits = _learn(learner, base.row_ids if base else None, batches, count, columns)
-    if classes_before and (classes := sorted(set(learner.classes_) - classes_before)):
+    seed = continued.concept.seed if continued else learner.random_state
+    columns = learned_columns(news.reading)
+    order = shuffled_order(len(ids), seed) if shuffled else None
+    batches = new_rows.batches(index, ids, columns, order, scratch)
+    row_ids, tested, hits = _learn(learner, continued, batches, len(ids), news.is_new)
+    if base and (classes := sorted(set(learner.classes_) - known_classes)):
         notes.append(f"New classes: {listing(classes)}.")
 
-    saved = _with(SavedConcept(learner, columns[-1], row_ids, reader.reading), history)
-    was = np.empty(0, np.int64) if retained_before is None else retained_before
+    saved = _with(SavedConcept(learner, columns[-1].name, row_ids, news.reading), news.history)
     assert saved.retained_ids is not None
+    assert was is not None
     record = store.Update(
         run_id=run_id,
-        rows_learned=count,
+        rows_learned=int(news.is_new.sum()),
         accuracy=hits.total() / tested.total() if tested else None,
         balanced_accuracy=float(np.mean([hits[c] / n for c, n in tested.items()]))
         if tested
@@ -138,62 +132,52 @@ def _attempt(
         added_ids=np.setdiff1d(saved.retained_ids, was),
         dropped_ids=np.setdiff1d(was, saved.retained_ids),
         shuffled=shuffled,
-        files=[name for part in parts for name in part.dataset.sources],
+        files=[name for offer in news.offers for name in offer.staged.dataset.sources],
         notes=notes,
     )
-    for dataset in staged:
-        replace(dataset, paths=source_paths(spec)).commit()
-    version = store.add(
-        workspace, spec.name, saved, after=latest.number if latest else 0, update=record
-    )
-    return _outcome(version, record, saved, notes)
+    return _outcome(_store(workspace, spec, saved, news, latest, record), record, saved, notes)
 
 
-def _recognise(
-    reader: inputs.Reader, given_inputs: list[inputs.Input], history: History
-) -> tuple[list[Staged], list[Recognised], Memory]:
-    """The data sets that have new rows, which rows those are, and the history after them."""
-    kept, parts = [], []
-    first = None if reader.reading else reader.first(given_inputs[0])
-    assert reader.reading is not None
-    memory = Memory(reader.workspace, history, inputs.learned_columns(reader.reading))
-    for given in given_inputs:
-        staged = first if first and given is given_inputs[0] else reader.later(given, memory)
-        if staged is None:
-            continue
-        part = memory.show(staged.dataset, reader.spec.as_new)
-        reader.notes += part.notes
-        if staged is not first and part.is_new.any():
-            inputs.require_values_fit(part.dataset, part.outgrown, int(part.is_new.sum()))
-        if part.is_new.any() or not staged.reused:
-            reader.notes += inputs.reading_notes(part.dataset, is_first=staged is first)
-        if part.is_new.any():
-            kept.append(staged)
-            parts.append(part)
-    return kept, parts, memory
+def _store(
+    workspace: Workspace,
+    spec: ConceptSpec,
+    saved: SavedConcept,
+    news: changes.Changes,
+    latest: store.Version | None,
+    record: store.Update | None,
+) -> store.Version:
+    paths = source_paths(spec)
+    for offer in news.offers:
+        replace(offer.staged, paths=paths).commit()
+    after = latest.number if latest else 0
+    version = store.add(workspace, spec.name, saved, after=after, update=record)
+    with suppress(OSError):  # The version is stored, and the next update can do without a cache.
+        news.index.cache(store.index_file(workspace, spec.name), news.history, news.reading)
+    return version
 
 
 def _learn(
-    learner: Any, row_ids: Ints | None, batches: Iterable[pa.Table], count: int, columns: list[str]
+    learner: Any, base: SavedConcept | None, batches: Iterable[pa.Table], count: int, is_new: Flags
 ) -> tuple[Ints, Counter[str], Counter[str]]:
-    """The stored rows' IDs afterwards and, by class, the rows classified and those got right."""
-    *attributes, target = columns
-    ids = np.empty(0, np.int64) if row_ids is None else row_ids
+    """The stored rows' IDs afterwards and, by class, the new rows classified and the hits."""
+    ids = np.empty(0, np.int64) if base is None or base.row_ids is None else base.row_ids
     tested: Counter[str] = Counter()
     hits: Counter[str] = Counter()
-    advance = counter("new rows", count)
+    advance = counter("new rows" if base else "rows", count)
     for batch in batches:
         seen = learner.concept_.rows_seen if len(ids) else 0
         stored = learner.concept_.stored.positions if len(ids) else ids
-        labels = batch[target].combine_chunks()
-        predicted = learner.predict_then_fit(batch.select(attributes), labels)
+        *attributes, target, _ = batch.column_names
+        classes = batch[target].combine_chunks()
+        predicted = learner.predict_then_fit(batch.select(attributes), classes)
         # The stored rows keep their order: those that remain, and then the batch's.
         now = learner.concept_.stored.positions
         added = batch[ROW_ID].to_numpy()[now[now >= seen] - seen]
         ids = np.concatenate([ids[np.isin(stored, now)], added])
-        truth = labels.to_numpy(zero_copy_only=False)
-        tested.update(truth[0 if seen else 1 :])
-        hits.update(truth[predicted == truth])
+        truth, is_scored = classes.to_numpy(zero_copy_only=False), is_new[batch[ROW_ID].to_numpy()]
+        is_scored[0] &= seen > 0
+        tested.update(truth[is_scored])
+        hits.update(truth[is_scored & (predicted == truth)])
         advance(len(batch))
     return ids, tested, hits
 
@@ -226,31 +210,6 @@ def _learner(spec: ConceptSpec, before: SavedConcept | None, afresh: bool) -> An
     return learner
 
 
-def _continuable(saved: SavedConcept) -> SavedConcept:
-    """The concept with a learner of its own, and with labels as text, as the reader gives them."""
-    saved = for_files(saved)
-    return _relabelled(saved, saved.concept.classes.astype(object))
-
-
-def _with_typed_labels(saved: SavedConcept) -> SavedConcept:
-    assert saved.reading is not None
-    texts = pa.array(saved.concept.classes, pa.string())
-    typed = saved.reading.column(saved.target).as_classes(texts)
-    return _relabelled(saved, typed.to_numpy(zero_copy_only=False))
-
-
-def _relabelled(saved: SavedConcept, classes: Classes) -> SavedConcept:
-    """With other names for the same classes, which may sort differently."""
-    concept, order = saved.concept, np.argsort(classes)
-    concept = replace(
-        concept,
-        classes=classes[order],
-        class_counts=concept.class_counts[order],
-        stored=replace(concept.stored, labels=np.argsort(order)[concept.stored.labels]),
-    )
-    return replace(saved, learner=type(saved.learner).from_concept(concept, **saved.params))
-
-
 def _history(workspace: Workspace, base: SavedConcept | None, origin: Origin | None) -> History:
     """What the concept has learned from. Before its first update, that follows from its origin."""
     if base is None:
@@ -266,7 +225,7 @@ def _history(workspace: Workspace, base: SavedConcept | None, origin: Origin | N
                     workspace, trials.Trial.of(views.trial(workspace, about.trial_id))
                 )
                 held_out = np.setdiff1d(dataset.labelled()[ROW_ID], fitted.train.row_ids)
-            sources = [source_of(dataset, ids)]
+            sources = [Source.of(dataset.name, dataset.version, [(0, 0, len(ids))])]
             history = History(sources=sources, next_id=len(ids), held_out=held_out.tolist())
         else:
             assert base.row_ids is not None
@@ -280,9 +239,9 @@ def _history(workspace: Workspace, base: SavedConcept | None, origin: Origin | N
 
 def _with(saved: SavedConcept, history: History) -> SavedConcept:
     """A concept names a data set only if all of its IDs are row IDs of that one."""
-    saved = _with_typed_labels(saved)
+    saved = labels.typed(saved)
     for source in history.sources:
-        if source.spans == [(0, history.next_id)]:
+        if source.placed() == [(0, 0, history.next_id)]:
             about = Provenance(
                 dataset=source.dataset, dataset_version=source.dataset_version, history=history
             )

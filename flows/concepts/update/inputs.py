@@ -7,15 +7,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
 
 from ....warehouse import datasets
-from ....warehouse.concepts.description import History
-from ....warehouse.concepts.history import Memory, Rows
-from ....warehouse.datasets import Dataset
+from ....warehouse.concepts.description import History, LearnedFile
+from ....warehouse.concepts.history import learned_columns
+from ....warehouse.datasets import Dataset, as_columns, store
 from ....warehouse.datasets.growing import still_copy
 from ....warehouse.datasets.ingest import Staged
 from ....warehouse.reading import files
@@ -30,9 +29,31 @@ from ...experiments.datasets import require_learnable
 from ...experiments.spec import ConceptSpec
 from ...experiments.targets import why_not
 from ...references import DataSpec
+from .joining import join
 
 Input = files.File | Dataset
 _NOTHING_ELSE = {"table": None, "ingested": None}
+_MOST_READ_SINGLY = 10
+
+
+@dataclass(frozen=True)
+class OfferedFile:
+    """`path` does not change while it is read. `rows` is known once it has been."""
+
+    given: Input
+    path: Path
+    name: str
+    stem: str
+    content: str
+    rows: int = 0
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A data set, and the files whose rows it holds, in order."""
+
+    staged: Staged
+    files: list[OfferedFile]
 
 
 def of(spec: ConceptSpec, workspace: Workspace, scratch: Path) -> list[Input]:
@@ -41,7 +62,12 @@ def of(spec: ConceptSpec, workspace: Workspace, scratch: Path) -> list[Input]:
     given, _ = ingest.files_of(workspace, spec, scratch)
     if spec.table is None:
         return [*given]
-    return [replace(given[0], name=f"{spec.name.replace('/', '-')}_rows.arrow")]
+    return [replace(given[0], name=f"{_rows_name(spec)}.arrow")]
+
+
+def _rows_name(spec: ConceptSpec) -> str:
+    """For rows that come from no one file."""
+    return f"{spec.name.replace('/', '-')}_rows"
 
 
 @dataclass
@@ -55,47 +81,93 @@ class Reader:
     reading: Reading | None
     notes: list[str] = field(default_factory=list)
 
-    def first(self, given: Input) -> Staged:
+    def read(self, given: list[Input], known: Sequence[LearnedFile], may_edit: bool) -> list[Offer]:
+        """The files that may have news. `may_edit` says that a file's rows can replace others."""
+        offers = [] if self.reading else [self._first(self._still(given[0]))]
+        assert self.reading is not None
+        _require_same_roles(self.spec.options, self.reading)
+        offered = [self._still(one) for one in given[len(offers) :]]
+        contents, now = {file.content_hash for file in known}, {file.content for file in offered}
+        latest = {file.name: file.content_hash for file in known}
+        unread: list[OfferedFile] = []
+        for file in offered:
+            # A known file has the last word after one that is read, or where it has been restored.
+            is_restored = latest.get(file.stem, file.content) not in now
+            if file.content not in contents or (may_edit and (unread or is_restored)):
+                unread.append(file)
+        return offers + self._later(unread)
+
+    def _first(self, file: OfferedFile) -> Offer:
         """Read the rows that a concept starts from."""
-        if isinstance(given, Dataset):
+        if isinstance(file.given, Dataset):
             staged = ingest.stage(self.stack, self.workspace, self.spec)
         else:
-            still = self.spec.model_copy(update={"path": [self._still(given)], **_NOTHING_ELSE})
-            staged = ingest.stage(self.stack, self.workspace, still, given.stem)
+            still = self.spec.model_copy(update={"path": [file.path], **_NOTHING_ELSE})
+            staged = ingest.stage(self.stack, self.workspace, still, file.stem)
         require_learnable(staged.dataset)
         if staged.dataset.task == "regression":
             raise InputError(why_not(["an incremental learner"], staged.dataset))
         self.reading = staged.dataset.reading
-        return staged
+        return Offer(staged, [replace(file, rows=staged.dataset.rows)])
 
-    def later(self, given: Input, memory: Memory) -> Staged | None:
-        """Read further rows. None for a file that has none yet, as today's may."""
+    def _later(self, offered: list[OfferedFile]) -> list[Offer]:
+        """Many files are read as one, but for those with a fault or a new class."""
+        if len(offered) <= _MOST_READ_SINGLY:
+            return [offer for file in offered if (offer := self._single(file))]
+        if offer := self._joined(offered):
+            return [offer]
+        half = len(offered) // 2
+        return self._later(offered[:half]) + self._later(offered[half:])
+
+    def _joined(self, offered: list[OfferedFile]) -> Offer | None:
         assert self.reading is not None
-        options = self.spec.options
-        _require_same_roles(options, self.reading)
-        if isinstance(given, Dataset):
-            path, name, content = given.parquet, f"{given.name}_update", given.content_hash
-            stored: Dataset | None = given
-        else:
-            path, name = self._still(given), given.stem
-            content = files.content_hash([files.File.at(path, given.name)])
-            stored = datasets.latest(self.workspace, name)
-        if known := memory.dataset_with(content):
-            return Staged(self.workspace, known, reused=True)
-        if stored and not isinstance(given, Dataset):
+        path = Path(tempfile.mkdtemp(dir=self.scratch)) / f"{len(offered)} files"
+        if not (counts := join([file.path for file in offered], self.reading.names, path)):
+            return None
+        options = self.spec.options.model_copy(update={"skip": None})
+        spec, name = DataSpec(path=[path], **dict(options)), _rows_name(self.spec)
+        try:
+            staged = ingest.stage(self.stack, self.workspace, spec, name, self.reading)
+            dataset = staged.dataset
+            classes = [
+                {*learned_columns(r)[-1].categories} for r in (dataset.reading, self.reading)
+            ]
+            if dataset.rows != sum(counts) or _strays(dataset) or classes[0] - classes[1]:
+                return None
+            self._extend(dataset, dataset)
+        except InputError:
+            return None
+        if not staged.reused:
+            staged.dataset = replace(dataset, sources=tuple(file.name for file in offered))
+            store.describe(staged.dataset)
+        return Offer(staged, [replace(f, rows=n) for f, n in zip(offered, counts, strict=True)])
+
+    def _single(self, file: OfferedFile) -> Offer | None:
+        """None for a file that has no rows yet, as today's may."""
+        options, name = self.spec.options, file.stem
+        stored: Dataset | None
+        if isinstance(file.given, Dataset):
+            stored, name = file.given, f"{name}_update"
+        elif stored := datasets.latest(self.workspace, name):
             options = options.over(ReadOptions(skip=stored.reading.options.skip))
         try:
-            staged = self._stage(path, name, options)
+            staged = self._stage(file.path, name, options)
         except EmptyFileError:
-            self.notes.append(f"{given.name} has no rows.")
+            self.notes.append(f"{file.name} has no rows.")
             return None
-        own = given if isinstance(given, Dataset) else staged.dataset
-        added = _require_no_new_columns(own, self.reading, options)
-        self.reading = _extended(self.reading, staged.dataset.reading, added)
+        self._extend(
+            staged.dataset, file.given if isinstance(file.given, Dataset) else staged.dataset
+        )
         # An experiment's trials may have stored these very rows a moment ago.
-        if stored and stored.content_hash == content and self._are_alike(stored, staged.dataset):
-            return Staged(self.workspace, stored, reused=True)
-        return staged
+        if stored and stored.content_hash == file.content and _are_alike(stored, staged.dataset):
+            staged = Staged(self.workspace, stored, reused=True)
+        return Offer(staged, [replace(file, rows=staged.dataset.rows)])
+
+    def _extend(self, read: Dataset, own: Dataset) -> None:
+        assert self.reading is not None
+        keys = [name.strip() for text in self.spec.key or () for name in (text, *text.split(","))]
+        added = _require_no_new_columns(own, self.reading, [*self.spec.ignore, *keys])
+        self.reading = _extended(self.reading, read.reading, added)
 
     def _stage(self, path: Path, name: str, options: ReadOptions) -> Staged:
         assert self.reading is not None
@@ -115,21 +187,25 @@ class Reader:
         like = self.reading.model_copy(update={"columns": tuple(columns)})
         return ingest.stage(self.stack, self.workspace, spec, name, like)
 
-    def _are_alike(self, one: Dataset, other: Dataset) -> bool:
-        assert self.reading is not None
-        columns = learned_columns(self.reading)
-        return {c.name for c in columns} <= set(one.reading.names) and np.array_equal(
-            Rows(one, columns).hashes, Rows(other, columns).hashes
-        )
-
-    def _still(self, file: files.File) -> Path:
+    def _still(self, given: Input) -> OfferedFile:
+        if isinstance(given, Dataset):
+            return OfferedFile(given, given.parquet, given.name, given.name, given.content_hash)
         endings = self.reading.columns[-1].categories if self.reading else ()
-        still = still_copy(file, Path(tempfile.mkdtemp(dir=self.scratch)), endings)
+        still = still_copy(given, Path(tempfile.mkdtemp(dir=self.scratch)), endings)
         if still.waiting:
             self.notes.append(
-                f"The last line of {file.name} may be half written. It waits for its line end."
+                f"The last line of {given.name} may be half written. It waits for its line end."
             )
-        return still.path
+        content = files.content_hash([files.File.at(still.path, given.name)])
+        return OfferedFile(given, still.path, given.name, given.stem, content)
+
+
+def _are_alike(stored: Dataset, read: Dataset) -> bool:
+    columns = learned_columns(read.reading)
+    if stored.rows != read.rows or not {c.name for c in columns} <= set(stored.reading.names):
+        return False
+    ours, theirs = (as_columns.batches(dataset, columns) for dataset in (stored, read))
+    return all(one.equals(other) for one, other in zip(ours, theirs, strict=False))
 
 
 def recalled(workspace: Workspace, reading: Reading, history: History) -> Reading:
@@ -141,20 +217,6 @@ def recalled(workspace: Workspace, reading: Reading, history: History) -> Readin
         if dataset := datasets.stored(workspace, source.dataset_version):
             reading = _extended(reading, dataset.reading, ())
     return reading
-
-
-def learned_columns(reading: Reading) -> list[Column]:
-    """The attributes that count, and then the target."""
-    assert reading.target is not None
-    used = (c for c in reading.columns if c.kind != "ignored" and c.name != reading.target)
-    return [*used, reading.column(reading.target)]
-
-
-def reading_notes(dataset: Dataset, is_first: bool) -> list[str]:
-    """What could surprise in how the rows were read. The update counts unlabelled rows itself."""
-    ignored = [f"{a.name} ({a.reason})" for a in dataset.attributes if a.kind == "ignored"]
-    notes = [note for note in dataset.notes if "have no label" not in note]
-    return [f"Ignored: {listing(ignored)}."] * (is_first and bool(ignored)) + notes
 
 
 def require_values_fit(dataset: Dataset, before: Dataset | None, new_rows: int) -> None:
@@ -212,11 +274,11 @@ def _require_same_roles(options: ReadOptions, reading: Reading) -> None:
         )
 
 
-def _require_no_new_columns(dataset: Dataset, reading: Reading, options: ReadOptions) -> list[str]:
+def _require_no_new_columns(dataset: Dataset, reading: Reading, ignore: list[str]) -> list[str]:
     """The columns that the concept has never met, if the user has said to ignore them."""
     names = match_names(dataset.reading.names, reading.names)
     added = [name for name in names if name not in reading.names]
-    waived = match_names(options.ignore, added)
+    waived = match_names(ignore, added)
     if unasked := [name for name in added if name not in waived]:
         raise InputError(
             f"{', '.join(dataset.sources)} has columns that the concept has never had: "

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ....warehouse.concepts.history import RowIndex
 from ....warehouse.datasets import Dataset, as_columns
 from ....warehouse.reading.decisions import Column, Reading
 from ....warehouse.reading.files import File
@@ -33,9 +34,7 @@ def started_to_vary(reading: Reading, learned: Dataset, offered: Sequence[Datase
     return [column for column in idle if column.name in varying]
 
 
-def read_again(
-    reading: Reading, columns: list[Column], every: Sequence[Dataset], scratch: Path
-) -> Reading:
+def read_again(reading: Reading, columns: list[Column], index: RowIndex, scratch: Path) -> Reading:
     """The reading with these columns as one file of all the rows would give them."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     path, names = folder / "cells.csv", [column.name for column in columns]
@@ -43,8 +42,8 @@ def read_again(
     with path.open("wb") as out:
         header = pl.DataFrame([["-", *names]], orient="row")
         header.write_csv(out, include_header=False, quote_style="always")
-        for dataset in every:
-            for cells in as_columns.batches(dataset, columns):
+        for dataset, rows, _ in index.parts(index.stored_ids):
+            for cells in as_columns.batches(dataset, columns, rows):
                 cells.select(pl.lit(0), pl.all()).write_csv(out, include_header=False)
     options = ReadOptions(
         delimiter=",",
@@ -56,7 +55,7 @@ def read_again(
         date_order=next((c.date_order for c in reading.columns if c.date_order), None),
         verbatim=tuple(column.name for column in columns if column.verbatim),
     )
-    file = File.at(path, ", ".join(every[-1].sources))
+    file = File.at(path, ", ".join(dataset.sources))
     found = read_into(folder, [file], options, None, None).reading.columns[1:]
     anew = dict(zip(names, found, strict=True))
     return reading.model_copy(

@@ -1,6 +1,7 @@
 """`ibl update`, and concepts in experiment files."""
 
 import shutil
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -134,19 +135,20 @@ EDITS = {
     "first label": lambda rows: [relabelled(rows[0]), *rows[1:]],
     "last label": lambda rows: [*rows[:-1], relabelled(rows[-1])],
     "all labels": lambda rows: list(map(relabelled, rows)),
-    "removed": lambda rows: rows[:50] + rows[51:],
-    "inserted": lambda rows: [ROWS[500], *rows[:9], ROWS[501], *rows[9:]],
-    "sorted": sorted,
-    "a column": lambda rows: [row.replace(".", ".0", 1) for row in rows],
+    "a value": lambda rows: [*rows[:50], "9" + rows[50].lstrip("-"), *rows[51:]],
+    "and sorted": lambda rows: sorted([relabelled(rows[0]), *rows[1:]]),
 }
 
 
-def test_edited_history_is_refused_until_the_user_decides(ibl, start, learned, query):
-    start()
-    for edit in EDITS.values():
-        for name in ("a.csv", "copy.csv"):
-            write(name, edit(ROWS[:200]) + ROWS[200:210])
-            assert "edited" in ibl("update", "c", name, succeeds=False).stderr
+@pytest.mark.parametrize("repeated", [[], ROWS[300:303] * 2], ids=["distinct", "repeating"])
+def test_edits_without_a_key_stop_until_the_user_decides(ibl, learned, query, repeated):
+    rows = ROWS[:90] + repeated + ROWS[90 : 200 - len(repeated)]
+    ibl("update", "c", write("a.csv", rows), "--learner", "ib1")
+    for name, edit in zip(cycle(["a.csv", "copy.csv"]), EDITS.values()):
+        write(name, edit(rows) + ROWS[200:210])
+        assert "--key" in ibl("update", "c", name, succeeds=False).stderr
+    write("a.csv", [row.replace(".", ".0", 1) for row in rows] + ROWS[200:210])
+    assert "--key" in ibl("update", "c", "a.csv", succeeds=False).stderr
     assert len(query("from datasets")) == 1
     ibl("update", "c", "a.csv", "--as-new")
     ibl("update", "c", "a.csv", "--afresh")
@@ -154,11 +156,58 @@ def test_edited_history_is_refused_until_the_user_decides(ibl, start, learned, q
     assert [c["rows_seen"] for c in query("from concepts order by version")] == [200, 410, 210]
 
 
-def test_a_row_removed_from_a_tiny_file_is_noticed(ibl):
-    ibl("update", "c", write("a.csv", ROWS[:6]), "--learner", "ib1")
-    assert (
-        "edited" in ibl("update", "c", write("a.csv", ROWS[:1] + ROWS[2:8]), succeeds=False).stderr
-    )
+def test_where_no_rows_repeat_their_values_are_their_key(ibl, start, learned):
+    start()
+    unlabelled = ROWS[203].rpartition(",")[0] + ",\n"
+    for rows in (
+        sorted(ROWS[:200]),
+        ROWS[:50] + ROWS[51:201],
+        sorted([*ROWS[:203], unlabelled]),
+        ROWS[:204],
+    ):
+        ibl("update", "c", write("a.csv", rows))
+    assert learned() == [200, 1, 2, 1]
+
+
+def test_where_rows_repeat_learned_files_and_runs_are_known(ibl, learned):
+    a, b = ROWS[:100] + ROWS[:3] + ROWS[100:150], ROWS[200:260]
+    ibl("update", "c", write("a.csv", a), write("b.csv", b), "--learner", "ib1")
+    for name, rows in {"a": sorted(a), "joined": b + a, "stretch": a[20:120]}.items():
+        assert "up to date" in ibl("update", "c", write(f"{name}.csv", rows)).stdout
+    ibl("update", "c", write("a.csv", a + ROWS[:2]))
+    ibl("update", "c", write("window.csv", b[30:] + ROWS[300:305]))
+    for rows in (sorted(a + ROWS[400:600]), a + ROWS[1:2] + ROWS[400:402]):
+        assert "--key" in ibl("update", "c", write("a.csv", rows), succeeds=False).stderr
+    assert learned() == [213, 2, 5]
+
+
+def test_sorted_daily_files_of_familiar_rows_are_all_learned(ibl, learned):
+    rng = np.random.default_rng(0)
+    for day in range(12):
+        cells = rng.integers(4, size=(150, 3))
+        rows = sorted(f"{x},c{coat},{y},{'ab'[x > y]}\n" for x, coat, y in cells.tolist())
+        ibl("update", "c", write(f"{day}.csv", rows), "--learner", "ib2")
+    assert learned() == [150] * 12
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_many_files_are_read_as_one_and_known_singly(ibl, query, learned, suffix):
+    for day in range(30):
+        name = write(f"day{day:02}.csv", ROWS[20 * day : 20 * day + 20])
+        pl.read_csv(name).write_parquet(Path(name).with_suffix(".parquet"))
+    ibl("update", "c", f"day*.{suffix}", "--learner", "ib2")
+    assert [len(d["sources"]) for d in query("from datasets order by rows")] == [1, 29]
+    assert "up to date" in ibl("update", "c", f"day17.{suffix}").stdout
+    (concept,) = query("from concepts")
+    assert concept["retained_ids"] == IB2().fit(*table(ROWS)).sample_indices_.tolist()
+    assert learned() == [600]
+
+
+def test_a_fault_among_many_files_names_its_file(ibl, learned):
+    for day in range(24):
+        write(f"day{day:02}.csv", ROWS[20 * day : 20 * day + 20] + ["1,2\n"] * (day == 19))
+    assert "line 22 of day19.csv" in ibl("update", "c", "day*.csv", "--learner", "ib1").stderr
+    assert learned() == [480]
 
 
 def test_a_changed_schema_is_refused(ibl, start, learned):
@@ -224,7 +273,7 @@ def test_a_number_cut_short_is_not_learned_and_wedges_nothing(ibl, learned):
     ibl("condense", "a.csv", "--learner", "ib1", "--name", "early", "--trials", 2)
     write("a.csv", [*rows, "b,0.5\n"], "class,x\n")
     ibl("update", "c", "a.csv")
-    assert "before it was complete" in ibl("update", "early", "a.csv").stderr
+    assert "1 learned row(s) have changed" in ibl("update", "early", "a.csv").stderr
     assert sorted(learned()) == [1, 2, 40]
 
 

@@ -112,6 +112,10 @@ def is_code(name: str, numbers: pl.Series) -> bool:
     return bool(_KEY.fullmatch(words)) and numbers.drop_nulls().n_unique() * 2 <= numbers.count()
 
 
+def names_a_key(name: str) -> bool:
+    return any(pattern.fullmatch(_words(name)) for pattern in (_KEY, _NUMBERING))
+
+
 def all_categories(parquet: Path, column: Column, summary: Summary) -> tuple[str, ...]:
     """Numbers among words, as in 2, 4, more, are not spelled out while a column's form is open."""
     distinct = summary.distinct or 0
