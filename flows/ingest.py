@@ -26,6 +26,7 @@ def stage(
     spec: DataSpec,
     name: str | None = None,
     like: Reading | None = None,
+    keep_id: bool = True,
 ) -> Staged:
     """Read the rows as a data set, which enters the workspace only on `commit`.
 
@@ -43,7 +44,9 @@ def stage(
     given, roles = files_of(workspace, spec, scratch)
     options = options if like else options.over(roles)
     name = name or spec.ingested or (FRAME if spec.table is not None else None)
-    staged = stack.enter_context(ingest.stage(workspace, given, name, options, like, spec.remember))
+    staged = stack.enter_context(
+        ingest.stage(workspace, given, name, options, like, spec.remember, keep_id)
+    )
     return replace(staged, paths=source_paths(spec))
 
 

@@ -53,6 +53,21 @@ def test_an_updated_concept_continues_and_learns_no_row_twice(expected, ibl, que
     assert predictions(ibl, "updated") == expected["continued"]["predictions"].split()
 
 
+def test_an_updated_concept_knows_its_rows_by_their_key(expected, ibl, query):
+    *titles, rows = Path("monday.csv").read_text("utf-8").split("\n", 3)
+    first, *others = rows.splitlines()
+    Path("sorted.csv").write_text("\n".join([*titles, *others[::-1], first, ""]), "utf-8")
+    assert "up to date" in ibl("update", "updated", "sorted.csv").stdout
+    Path("fixed.csv").write_text(
+        "\n".join([*titles, first.removesuffix("yes") + "no", ""]), "utf-8"
+    )
+    assert "1 learned row(s) have changed" in ibl("update", "updated", "fixed.csv").stderr
+    seen = query("select rows_seen from concepts where name = 'updated' and version > 1")
+    assert seen == [{"rows_seen": 260}] * 2
+    assert "rebuilt" not in ibl("update", "updated", "tuesday.csv").stderr
+    ibl("report")
+
+
 def test_an_ib3_trial_is_fitted_again_to_the_same_rows(expected, ibl, query):
     (trial,) = query("from trials where learner = 'ib3' and repetition = 1")
     ibl("concept", trial["trial_id"], "--name", "again")

@@ -52,16 +52,19 @@ def stage(
     options: ReadOptions = _NO_OVERRIDES,
     like: Reading | None = None,
     remember: bool = False,
+    keep_id: bool = True,
 ) -> Iterator[Staged]:
     """Read a data set, unless it is already stored, and leave the workspace alone until `commit`.
 
     `like` reads a test file as its training data set was read. With `remember`, a file that has
-    the columns of the name's latest version keeps that version's overrides and decisions.
+    the columns of the name's latest version keeps that version's overrides and decisions. With
+    `keep_id`, all of the name's versions are searched for one that holds the same rows.
     """
     with workspace.staging() as scratch:
         if name is not None and not (name.strip() and name.isprintable()):
             raise InputError(f"{name!r} cannot name a data set: give some printable text.")
-        request = _Request(workspace, given, files.content_hash(given), name, scratch / "dataset")
+        content = files.content_hash(given)
+        request = _Request(workspace, given, content, name, scratch / "dataset", keep_id)
         options = options.over(like.portable_options if like else _NO_OVERRIDES)
         earlier = store.latest(workspace, request.name) if remember and not like else None
         staged = request.continuing(earlier, options) if earlier else None
@@ -75,6 +78,7 @@ class _Request:
     content_hash: str
     chosen_name: str | None
     folder: Path
+    keep_id: bool
 
     @property
     def name(self) -> str:
@@ -150,7 +154,8 @@ class _Request:
             notes=tuple(table.notes),
             reading=reading,
         )
-        for earlier_version in store.versions_of(self.workspace, self.name, self.content_hash):
+        versions = store.versions_of(self.workspace, self.name, self.content_hash)
+        for earlier_version in versions if self.keep_id else ():
             if _is_read_again(dataset, earlier_version):
                 return Staged(self.workspace, earlier_version, reused=True, alias=dataset.version)
         store.describe(dataset)

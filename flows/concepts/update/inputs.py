@@ -127,7 +127,9 @@ class Reader:
         options = self.spec.options.model_copy(update={"skip": None})
         spec, name = DataSpec(path=[path], **dict(options)), _rows_name(self.spec)
         try:
-            staged = ingest.stage(self.stack, self.workspace, spec, name, self.reading)
+            staged = ingest.stage(
+                self.stack, self.workspace, spec, name, self.reading, keep_id=False
+            )
             dataset = staged.dataset
             classes = [
                 {*learned_columns(r)[-1].categories} for r in (dataset.reading, self.reading)
@@ -173,7 +175,7 @@ class Reader:
         assert self.reading is not None
         spec = DataSpec(path=[path], **dict(options))
         try:
-            return ingest.stage(self.stack, self.workspace, spec, name, self.reading)
+            return ingest.stage(self.stack, self.workspace, spec, name, self.reading, keep_id=False)
         except InputError:
             # A test file may not have many unknown labels. Here they may be new classes.
             if not (classes := _new_classes(path, self.reading, options)):
@@ -185,7 +187,7 @@ class Reader:
             for c in self.reading.columns
         ]
         like = self.reading.model_copy(update={"columns": tuple(columns)})
-        return ingest.stage(self.stack, self.workspace, spec, name, like)
+        return ingest.stage(self.stack, self.workspace, spec, name, like, keep_id=False)
 
     def _still(self, given: Input) -> OfferedFile:
         if isinstance(given, Dataset):

@@ -128,7 +128,7 @@ class _Learned:
         """Whether the rows have a run of the others, or most of a part in rows that occur once."""
         ours = rows["attributes"]
         if len(ours) >= _RUN <= len(others):
-            runs = sliding_window_view(ours, _RUN)[_among(_runs(ours), _runs(others))]
+            runs = sliding_window_view(ours, _RUN)[last_places(_runs(others), _runs(ours)) != NEW]
             some = np.sort(runs[:: 1 + len(runs) // 10_000])
             if (some[:, 1:] != some[:, :-1]).all(axis=1).any():
                 return True

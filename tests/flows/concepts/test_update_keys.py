@@ -224,13 +224,14 @@ def test_the_concept_file_holds_no_key(workspace):
     assert "K000" not in str(pq.read_metadata(path).metadata) + str(pq.read_table(path).to_pydict())
 
 
-def test_a_night_opens_no_more_data_sets_after_many_nights(monkeypatch):
-    opened, load = [], dataset_store.load
-    monkeypatch.setattr(dataset_store, "load", lambda folder: opened.append(folder) or load(folder))
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_night_opens_no_more_data_sets_after_many_nights(monkeypatch, grows):
+    opened, read, rows = [], dataset_store._read, customers(100)
+    monkeypatch.setattr(dataset_store, "_read", lambda path: opened.append(path) or read(path))
     counts = []
-    for night in range(5):
+    for end in range(20, 101, 20):
         opened.clear()
-        customers(20, 1 + 20 * night).write_csv(f"{night}.csv")
+        rows[0 if grows else end - 20 : end].write_csv("a.csv" if grows else f"{end:03}.csv")
         assert iblearn.update("c", "*.csv", learner="ib2").rows_learned == 20
         counts.append(len(opened))
     assert len(set(counts[1:])) == 1
