@@ -138,14 +138,15 @@ class _Learned:
         return bool(((counts >= _RUN) & (2 * counts > self.sizes)).any())
 
     def has_columns_of(self, rows: Rows) -> bool:
-        """Whether most columns are, row for row, those of the learned file of the same name."""
+        """Whether most varying columns are, row for row, those of a learned file of this name."""
         parts = np.flatnonzero(self.is_namesake)
         for part in {*parts[:1], *parts[-1:]}:
             count = min(self.sizes[part], len(rows), ROWS_COMPARED)
             before = self.index.values(self.rows[self.starts[part] :][:count])
             now = self.index.values(rows[:count])
-            same = [column.name for column in before if column.equals(now[column.name])]
-            if 2 * len(same) > before.width and before[same].n_unique() >= _RUN:
+            varied = [column for column in before if column.n_unique() > 1]
+            same = [column.name for column in varied if column.equals(now[column.name])]
+            if 2 * len(same) > len(varied) and before[same].n_unique() >= _RUN:
                 return True
         return False
 

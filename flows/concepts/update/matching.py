@@ -28,6 +28,8 @@ def key_columns(asked: list[str], reading: Reading) -> list[str]:
     places = {position_of(name.strip(), names, "The data") for name in wanted}
     if reading.target in (key := [names[at] for at in sorted(places)]):
         raise InputError(f"{reading.target!r} cannot be both the target and the `key`.")
+    if any(reading.column(name).form == "vector" for name in key):
+        raise InputError("A vector cannot be part of the `key`.")
     return key
 
 

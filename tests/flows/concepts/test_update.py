@@ -190,6 +190,14 @@ def test_sorted_daily_files_of_familiar_rows_are_all_learned(ibl, learned):
     assert learned() == [150] * 12
 
 
+def test_days_that_share_their_hours_and_idle_columns_are_all_learned(ibl, learned):
+    for day in range(3):
+        idle = f"{min(day, 1)}," * 5
+        rows = [f"{hour},{idle}{row}" for hour, row in enumerate(ROWS[24 * day : 24 * day + 24])]
+        ibl("update", "c", write("today.csv", rows, "hour,a,b,c,d,e," + HEADER), "--learner", "ib1")
+    assert learned() == [24] * 3
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_many_files_are_read_as_one_and_known_singly(ibl, query, learned, suffix):
     for day in range(30):
