@@ -68,7 +68,6 @@ def distil(
 
     examples = _with_made_up_rows(real, taught, teacher, rng)
     rare = _rare_categories(table, real.slots, kept)
-    lookup.category_slots[np.isin(lookup.category_slots, rare)] = 0
     for at in np.unique(table.attribute[rare]):
         examples.slots[np.isin(examples.slots[:, at], rare), at] = 0
 
@@ -79,10 +78,15 @@ def distil(
     model = teacher.model.keeping(real.slots[first], taught[first])
     model = model.trained(examples, np.full(len(examples.slots), -1), schedule, rng)
     vectors = model.vectors()
-    vectors[rare] = 0
     scores = model.scores if len(first) == len(kept) else _all_scores(model, examples, kept, rng)
     importance = _importance(examples.slots[: len(values)], vectors)
-    return Distilled(kept, lookup, vectors, scores.astype(float), importance)
+    return Distilled(
+        kept,
+        lookup.without(rare),
+        np.delete(vectors, rare, axis=0),
+        scores.astype(float),
+        importance,
+    )
 
 
 def _with_made_up_rows(

@@ -19,7 +19,7 @@ _MOST_KNOTS_IN_ALL = 2400
 _REACH = 2.5
 """A change at one knot spreads over about so many, or a tenth of its attribute's if fewer."""
 _ROWS_FOR_KNOTS = 100_000
-_MOST_CATEGORIES = 250
+_MOST_CATEGORIES = 1000
 _FEWEST_ROWS_OF_CATEGORY = 2
 
 
@@ -41,6 +41,15 @@ class Lookup(NamedTuple):
             slots[known, at] = self.category_slots[schema.category_starts[at] + codes]
         np.copyto(slots, np.arange(1.0, len(schema) + 1), where=np.isnan(slots))
         return slots
+
+    def without(self, categories: Ints) -> "Lookup":
+        """For a table from which these categories' slots, which ascend, have been deleted."""
+        slots = np.where(np.isin(self.category_slots, categories), 0, self.category_slots)
+        return Lookup(
+            self.knots,
+            self.knot_slots - np.searchsorted(categories, self.knot_slots),
+            slots - np.searchsorted(categories, slots),
+        )
 
 
 class Slots(NamedTuple):

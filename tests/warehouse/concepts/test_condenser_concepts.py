@@ -41,6 +41,7 @@ def test_common_categories_are_kept_and_rare_ones_only_in_kept_rows(customers, t
     assert all(town in description for town in table["town"])
     assert np.array_equal(loaded.predict_proba(table), model.predict_proba(table))
     assert loaded.score(table, y) == 1
+    assert len(loaded.concept_.state["vectors"]) < 40
     assert np.array_equal(loaded.weights_, model.weights_)
 
 
