@@ -273,7 +273,7 @@ def test_sheets_are_chosen_and_keep_every_digit(read):
         ("a,b,c,d\n" + ROWS, "line 1 has 4 fields"),
         ("x," * limits.COLUMNS + "x\n", "20,001 columns; the limit is 20,000"),
     ],
-    ids=lambda value: repr(value[:12]),
+    ids=lambda value: repr(value[:4]),  # Later bytes of an archive hold the time.
 )
 def test_what_is_no_table_is_refused(read, content, message):
     with pytest.raises(InputError, match=message):
