@@ -11,11 +11,13 @@ from benchmarks.public_data import folder, given_split, table
 from ibl_core.registry import LEARNERS, build
 
 MOST_ROWS = 3000
-BUDGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
+BUDGETS = (0.01, 0.05, 0.2)
 
 
 def settings(budgets):
-    for name in LEARNERS:
+    for name, entry in LEARNERS.items():
+        if entry.task == "regression" or name == "coreset":  # Its rows are for another model.
+            continue
         learner = build(name)
         if "keep" in learner.get_params():
             yield from ((name, {"keep": keep}) for keep in budgets)
@@ -76,7 +78,7 @@ def main():
     means = panel.groupby(["learner", "setting"], sort=False)[["kept", "accuracy"]].mean()
     show("Means over the panel, %", means.droplevel(0))
     by_set = panel.pivot_table("accuracy", "dataset", "setting")
-    show("Accuracy by data set, %", by_set[["ib1", "drop3", "condenser 5%", "condenser 2%"]])
+    show("Accuracy by data set, %", by_set[["ib1", "drop3", "condenser 5%", "condenser 1%"]])
     if sys.argv[1:]:
         plot(means.reset_index(), sys.argv[1])
     large = measure(((n, given_split(n)) for n in ("letter", "pendigits", "adult")), [0.05])
