@@ -14,7 +14,7 @@ from ibl_core.errors import InputError
 
 from ..reading.decisions import Reading
 
-FORMAT = 1
+FORMAT = 2
 KEY = b"iblearn.concept"
 DIGEST_KEY = b"iblearn.concept.sha256"
 

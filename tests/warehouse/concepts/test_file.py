@@ -173,7 +173,7 @@ def classes(values, dtype="O", shape=None):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"about": {"format": 2, "more": 1}}, "has format 2.*Upgrade"),
+        ({"about": {"format": 9, "more": 1}}, "has format 9.*Upgrade"),
         ({"about": {"learner": "os.system"}}, "the learner 'os.system'"),
         ({"about": {"learner_version": 99}}, "version 99.*Upgrade"),
         ({"about": {"state": {"map": 1}}}, "'map'.*Upgrade"),
