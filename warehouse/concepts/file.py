@@ -56,6 +56,7 @@ def write(saved: SavedConcept, path: Path) -> str:
             table.replace_schema_metadata(metadata),
             sink,
             compression="zstd",
+            use_dictionary=[f.name for f in table.schema if not pa.types.is_nested(f.type)],
             write_page_checksum=True,
         )
         content = sink.getvalue()
