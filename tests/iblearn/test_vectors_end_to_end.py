@@ -11,6 +11,9 @@ import pytest
 import iblearn
 from ibl_core import IB2, IB3
 from ibl_core.errors import InputError
+from ibl_core.evaluation.alterations import with_noise
+from iblearn.warehouse.datasets import labelled_rows
+from iblearn.warehouse.datasets.labelled_rows import LabelledRows
 
 pytestmark = pytest.mark.slow
 LENGTH = 40
@@ -103,3 +106,24 @@ def test_other_cells_than_in_training_are_refused_and_nulls_are_not(rows):
 def test_a_vector_takes_no_other_role(rows, option):
     with pytest.raises(InputError, match="holds lists of numbers, so it cannot be"):
         iblearn.run(rows, name="rows", learners=["ib1"], trials=2, **{option: "v"})
+
+
+def test_files_of_unlike_lists_are_one_table_that_can_be_streamed(rows, monkeypatch):
+    rows[:10].with_columns(v=None).write_parquet("part1.parquet")
+    rows[10:50].write_parquet("part2.parquet")
+    rows[50:].cast({"v": pl.List(pl.Float64)}).write_parquet("part3.parquet")
+    held = LabelledRows.of(dataset := iblearn.ingest("part*.parquet", name="parts"))
+    assert held.attributes["v"].to_pylist() == [None] * 10 + rows["v"][10:].to_list()
+    monkeypatch.setattr(labelled_rows, "MOST_CELLS_HELD", 90 * LENGTH)
+    streamed = LabelledRows.of(dataset)
+    assert streamed.held is None
+    assert streamed.attributes["v"].to_pylist() == held.attributes["v"].to_pylist()
+
+
+def test_noise_swaps_whole_vectors(rows):
+    column = rows["v"].to_arrow()
+    before = column.to_pylist()
+    after = with_noise(column, 0.5, column, np.random.default_rng(0)).to_pylist()
+    assert after[3] is None
+    assert all(vector in before for vector in after)
+    assert 30 < sum(old != new for old, new in zip(before, after, strict=True)) < 60
