@@ -62,7 +62,9 @@ class _Coreset(Budgeted, Resamples, ConceptLearner, Shuffling):
     def check_model(self, X: Any, y: Any) -> None:
         """Raise what `fit` would, if `model` cannot be fitted on such rows or gives no scores."""
         concept, rows = self._read_training(X, y, None)
-        matrix = Encoding(concept.schema.nominal, rows.values).apply(rows.values)
+        matrix = Encoding(concept.schema.nominal, rows.values, concept.schema.vectors).apply(
+            rows.values
+        )
         students_for(self.model, X, matrix, rows, concept, len(rows), is_regressor(self))
 
     @property
