@@ -70,5 +70,5 @@ def _lineage(workspace: Workspace, references: list[str]) -> tuple[set[str], dic
 
 def _concept_files(workspace: Workspace, name: str, given: list[Path]) -> Iterator[Path]:
     yield from filter(is_concept_file, given)
-    if version := store.find(workspace, name):
-        yield from version.folder.parent.glob(f"*/{version.parquet.name}")
+    named = store.find(workspace, name)
+    yield from (each.parquet for each in store.versions(workspace, named.name if named else name))

@@ -1,11 +1,12 @@
 """Loading a concept, and saving it under a name, as a file, or as rows."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from ibl_core.errors import InputError
 
 from ...warehouse import datasets
-from ...warehouse.concepts import file, store
+from ...warehouse.concepts import file, serving, store
 from ...warehouse.concepts.saved import SavedConcept
 from ...warehouse.datasets import exported_rows
 from ...warehouse.output import is_parquet
@@ -16,6 +17,7 @@ from .. import references
 from ..experiments import trials
 from ..experiments.studies import Alteration
 from ..outputs import require_writable
+from .publishing import how_to_override
 
 
 def load(workspace: Workspace, reference: str | Path) -> SavedConcept:
@@ -27,11 +29,39 @@ def load(workspace: Workspace, reference: str | Path) -> SavedConcept:
             return file.read(version.parquet)
         case references.TrialId(trial_id):
             return of_trial(workspace, trial_id)
+    if rejected := store.versions(workspace, str(reference)):
+        raise InputError(
+            f"No version of {reference} serves. {rejected[0]} was rejected. "
+            f"{rejected[0].rejected} {how_to_override(rejected[0])}"
+        )
     known = listing([str(version) for version in store.listing(workspace)])
     raise InputError(
         f"{str(reference)!r} is no concept file, no concept's name and no trial's ID. "
         + (f"The workspace has: {known}." if known else "Condense a data set to make one.")
     )
+
+
+def to_promote(workspace: Workspace, reference: str | Path) -> store.Version:
+    """The version that NAME@N means. A bare name would mean the one that serves already."""
+    version = references.concept(workspace, reference)
+    if not isinstance(version, store.Version) or version.name == str(reference):
+        raise InputError(f"`promote` takes a version, as NAME@N, and not {str(reference)!r}.")
+    return version
+
+
+def promote(workspace: Workspace, version: store.Version) -> None:
+    serving.promote(workspace, version.name, version.folder)
+
+
+def standing(workspace: Workspace, reference: str | Path) -> Iterator[str]:
+    """Of a named concept: which version serves, and why this one or the newest was rejected."""
+    version = references.concept(workspace, reference)
+    if isinstance(version, store.Version):
+        current = store.find(workspace, version.name)
+        yield f"{current} serves." if current else f"No version of {version.name} serves."
+        for each in dict.fromkeys([version, store.versions(workspace, version.name)[0]]):
+            if each.rejected:
+                yield f"{each} was rejected{', then promoted' * (each == current)}. {each.rejected}"
 
 
 def of_trial(workspace: Workspace, trial_id: str) -> SavedConcept:

@@ -20,6 +20,7 @@ _MOST_LISTED = 30
 class ConceptResult(Displayed):
     saved: SavedConcept
     written: list[str]
+    standing: list[str]
 
     @property
     def weights(self) -> pl.DataFrame:
@@ -41,6 +42,7 @@ class ConceptResult(Displayed):
             f"{retained:,} {'prototypes for' if saved.row_ids is None else 'of'} "
             f"{held.rows_seen:,} rows{f', with {probation:,} on probation' if probation else ''}."
         )
+        yield from map(Text, self.standing)
         if origin.accuracy is not None:
             yield Text(f"Accuracy on held-out rows: {origin.accuracy:.1%}.")
         if saved.is_regression:
@@ -70,16 +72,24 @@ def concept(
     name: str | None = None,
     out: str | Path | None = None,
     rows: str | Path | None = None,
+    promote: bool = False,
     workspace: str | Path | None = None,
 ) -> ConceptResult:
-    """Describe a concept. Store it as `name`, write it to `out`, or write its kept `rows`."""
+    """Describe a concept. Store it as `name`, write it to `out`, or write its kept `rows`.
+
+    `promote` makes NAME@N the version that NAME means, be it a rejected or an earlier one.
+    """
     files = [None if path is None else Path(path).expanduser() for path in (out, rows)]
     with job(workspace) as place:
         saved = loading.load(place, concept)
+        promoted = loading.to_promote(place, concept) if promote else None
         version = loading.save(place, saved, concept, name, *files)
+        if promoted:
+            loading.promote(place, promoted)
+        standing = list(loading.standing(place, concept))
     written = {
         f"Saved the concept {version}.": version,
         f"Wrote the concept to {out}.": out,
         f"Wrote {len(saved.concept.predictors):,} rows to {rows}.": rows,
     }
-    return ConceptResult(saved, [sentence for sentence, done in written.items() if done])
+    return ConceptResult(saved, [sentence for sentence, done in written.items() if done], standing)

@@ -22,7 +22,7 @@ class UpdateResult(Displayed):
 
     @property
     def concept(self) -> str:
-        """The latest version, as NAME@VERSION."""
+        """The serving version, as NAME@VERSION."""
         return str(self.details.version)
 
     @property

@@ -19,6 +19,9 @@ from iblearn.cli.printing import show
     type=click.Path(path_type=Path),
     help="Write the data set's rows that it retains to a .csv or .parquet file.",
 )
+@click.option(
+    "--promote", is_flag=True, help="Have NAME@VERSION serve: override a rejection, or roll back."
+)
 @pass_workspace
 def concept(reference: str, **options: Any) -> None:
     """Show a concept, or save it under a name or as a file.
@@ -30,6 +33,7 @@ def concept(reference: str, **options: Any) -> None:
     Examples:
       ibl concept customers-condensed
       ibl concept customers-condensed --out churn.parquet
+      ibl concept customers-condensed@2 --promote
       ibl concept 3f2a9c0e51b7d6a48e09c1d2 --name best-ib3
     """
     show(iblearn.concept(reference, **options).blocks())

@@ -9,7 +9,8 @@ from ibl_core.evaluation.intervals import Estimate
 from iblearn.flows.concepts.condense import Condensed
 from iblearn.flows.concepts.condense.comparison import Comparison
 from iblearn.flows.concepts.condense.splits import Line
-from iblearn.flows.concepts.condense.verdict import TITLES, all_rows, as_training_set, verdict
+from iblearn.flows.concepts.condense.verdict import all_rows, as_training_set, verdict
+from iblearn.flows.concepts.gaps import TITLES
 from iblearn.formatting.blocks import Block, Note, Table, Text
 from iblearn.warehouse.concepts.as_text import for_files
 

@@ -17,7 +17,7 @@ MOST_LISTED = 20
 # A concept is selected, with its whole history, if any of its versions is.
 _VERSIONS = """
 select name, version, saved_at, c.learner, c.rows_seen, c.n_retained, c.n_stored, c.storage,
-    c.accuracy, u.accuracy as foreseen, rows_learned,
+    serving, rejected, c.accuracy, u.accuracy as foreseen, rows_learned,
     len(added_ids) as added, len(dropped_ids) as dropped
 from concepts c left join updates u using (name, version)
 qualify bool_or(
@@ -45,14 +45,16 @@ def parts(results: Results) -> Iterator[Part]:
             "Storage, %": percent(row["storage"]),
             "Held-out accuracy, %": percent(row["accuracy"]),
             "Saved": f"{row['saved_at']:%Y-%m-%d}",
+            "Status": _status(row),
         }
-        for name, (*_, row) in list(histories.items())[:MOST_CONCEPTS]
+        for name, versions in list(histories.items())[:MOST_CONCEPTS]
+        for row in [next((row for row in versions if row["serving"]), versions[-1])]
     ]
     changed = [versions for versions in histories.values() if len(versions) > 1]
     how = "Select others by data set or run, or query the concepts view."
     yield Part(
         "",
-        "The latest version of each, most recent first.",
+        "The serving version of each, most recent first.",
         Table.of(rows, names=2),
         notes=[
             some_of(len(rows), len(histories), "concepts", how),
@@ -61,6 +63,11 @@ def parts(results: Results) -> Iterator[Part]:
     )
     for versions in changed[:MOST_HISTORIES]:
         yield from _history(versions)
+
+
+def _status(row: Row) -> str:
+    words = ["Serves."] * row["serving"] + [f"Rejected. {row['rejected']}"] * bool(row["rejected"])
+    return " ".join(words)
 
 
 def _history(versions: list[Row]) -> Iterator[Part]:
@@ -104,6 +111,7 @@ def _history(versions: list[Row]) -> Iterator[Part]:
             "Added": whole(row["added"]),
             "Dropped": whole(row["dropped"]),
             "Rows kept": whole(row["n_retained"]),
+            "Status": _status(row),
         }
         for row in reversed(versions[-MOST_LISTED:])
     ]

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -19,6 +19,7 @@ from ibl_core.errors import InputError
 
 from ..datasets.store import name_hash
 from ..workspace import Workspace, publish
+from . import serving
 
 if TYPE_CHECKING:
     from .description import Provenance
@@ -46,6 +47,7 @@ _SPAN = pa.struct(
         "dataset_version": pa.string(),
     }
 )
+_TALLY = pa.struct({"label": pa.string(), "tested": pa.int64(), "hits": pa.int64()})
 CONCEPTS = pa.schema(
     {
         "name": pa.string(),
@@ -69,13 +71,15 @@ CONCEPTS = pa.schema(
         "folder": pa.string(),
         "made_by": _UPDATE,
         "spans": pa.list_(_SPAN),
+        "rejected": pa.string(),
+        "tallies": pa.list_(_TALLY),
     }
 )
 _REFERENCE = re.compile(r"(.+)@([0-9]{1,9})")
 
 
 class SupersededError(InputError):
-    """Another writer has added a version since the one that was to be continued."""
+    """The version that was to be continued no longer serves."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,23 @@ class Version:
     @property
     def parquet(self) -> Path:
         return self.folder / "concept.parquet"
+
+    @property
+    def rejected(self) -> str | None:
+        """Why the run that made it did not let it serve."""
+        reason: str | None = self.about("rejected")
+        return reason
+
+    def about(self, column: str) -> Any:
+        """Its cell in a column of `CONCEPTS`."""
+        return serving.about(self.folder, column)
+
+
+@dataclass(frozen=True)
+class Review:
+    """A run's judgement of the version that it has made. `rejected` is the reason, if any."""
+
+    rejected: str | None
 
 
 @dataclass(frozen=True)
@@ -110,24 +131,29 @@ class Update:
 
 
 def find(workspace: Workspace, reference: str) -> Version | None:
-    """The latest version of NAME, or version N of NAME@N."""
+    """The version of NAME that serves, or version N of NAME@N."""
     if numbered := _REFERENCE.fullmatch(reference):
         version = _version(workspace, numbered[1], int(numbered[2]))
         return version if version.folder.is_dir() else None
-    folder = _version(workspace, reference, 0).folder.parent
-    numbers = [int(path.name) for path in folder.glob("*") if path.name.isdecimal()]
-    return _version(workspace, reference, max(numbers)) if numbers else None
+    number = serving.number(_version(workspace, reference, 0).folder.parent)
+    return _version(workspace, reference, number) if number else None
+
+
+def versions(workspace: Workspace, name: str) -> list[Version]:
+    """All of the name's, rejected ones too, the newest first."""
+    folder = _version(workspace, name, 0).folder.parent
+    return [_version(workspace, name, number) for number in serving.numbers(folder)]
 
 
 def index_file(workspace: Workspace, name: str) -> Path:
-    """Where the hashes of the rows that the latest version has met are cached."""
+    """Where the hashes of the rows that the serving version has met are cached."""
     return _version(workspace, name, 0).folder.with_name("index.parquet")
 
 
 def listing(workspace: Workspace) -> list[Version]:
-    """The latest version of each name."""
+    """The serving version of each name."""
     firsts = workspace.root.glob("concepts/*/1/about.parquet")
-    names = sorted(_about(path.parent, "name") for path in firsts)
+    names = sorted(serving.about(path.parent, "name") for path in firsts)
     return [version for name in names if (version := find(workspace, name))]
 
 
@@ -146,10 +172,15 @@ def add(
     *,
     after: int | None = None,
     update: Update | None = None,
+    review: Review | None = None,
+    tallies: list[tuple[str, int, int]] | None = None,
 ) -> Version:
-    """Store the name's next version, unless the latest is just the same.
+    """Store the name's next version, unless the one that serves is just the same.
 
-    With `after`, the latest version must be that one (0 for none), or `SupersededError` is raised.
+    It serves, unless its `review` rejects it. Nor does a run store the newest version again, so
+    that a rejection or a rollback holds while the data stay the same.
+
+    With `after`, that version must be serving (0 for none), or `SupersededError` is raised.
     """
     from . import file  # It loads the learners, which finding a name can do without.
 
@@ -160,14 +191,19 @@ def add(
         fingerprint = file.write(saved, staged.parquet)
         about = _facts(saved) | {"name": name, "fingerprint": fingerprint}
         about["made_by"] = update and vars(update)
+        about |= {"rejected": review and review.rejected, "tallies": tallies}
         while True:
-            latest = find(workspace, name)
-            number = latest.number if latest else 0
+            newest = next(iter(versions(workspace, name)), None)
+            current = find(workspace, name)
+            number = current.number if current else 0
             if after not in (None, number):
                 raise SupersededError(f"{name} is at version {number}, and no longer at {after}.")
-            if latest and _about(latest.folder, "fingerprint") == fingerprint:
-                return latest
-            final = _version(workspace, name, number + 1)
+            if current and current.about("fingerprint") == fingerprint:
+                return current
+            is_repeat = newest and newest.about("fingerprint") == fingerprint
+            if review and newest and is_repeat and (review.rejected or not newest.rejected):
+                return newest
+            final = _version(workspace, name, newest.number + 1 if newest else 1)
             folder = final.folder.relative_to(workspace.root).as_posix()
             row = about | {"version": final.number, "folder": folder}
             with (staged.folder / "about.parquet").open("wb") as out:
@@ -222,8 +258,3 @@ def _spans(about: "Provenance") -> list[tuple[int, int, str | None, str | None]]
 
 def _version(workspace: Workspace, name: str, number: int) -> Version:
     return Version(name, number, workspace.root / "concepts" / name_hash(name) / str(number))
-
-
-def _about(folder: Path, column: str) -> str:
-    with (folder / "about.parquet").open("rb") as source:
-        return str(pq.ParquetFile(source).read([column])[column][0].as_py())

@@ -39,6 +39,24 @@ from (
 ) as spans on name = owner and version = number and id >= first_id
 """
 
+# Versions that were stored before there were rejections lack the last two columns.
+_CONCEPTS = """
+select * exclude (folder, fingerprint, made_by, spans, tallies, promoted, newest),
+    {root} || folder || '/concept.parquet' as parquet,
+    version is not distinct from coalesce(
+        max(version) filter (rejected is null and version > coalesce(newest, 0))
+            over (partition by name),
+        promoted
+    ) as serving
+from (
+    from {concepts} union all by name select null::varchar as rejected, null as tallies where false
+) left join (
+    select content ->> 'name' as name, (content ->> 'version')::bigint as promoted,
+        (content ->> 'newest')::bigint as newest
+    from read_text({promotions})
+) using (name)
+"""
+
 
 def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     """The statements that make every view, in order."""
@@ -59,9 +77,11 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
             view: query.format(trials=_trials(workspace, with_predictions=True))
             for view, query in predictions.QUERIES.items()
         },
-        "concepts": f"""select * exclude (folder, fingerprint, made_by, spans),
-            {text(str(root) + "/")} || folder || '/concept.parquet' as parquet
-            from {concepts}""",
+        "concepts": _CONCEPTS.format(
+            concepts=concepts,
+            root=text(f"{root}/"),
+            promotions=text(f"{_literally(root)}/concepts/*/promotion.json"),
+        ),
         "updates": f"""select name, version, saved_at as updated_at, learner, unnest(made_by),
             rows_seen, n_retained, n_stored, storage
             from {concepts} where made_by is not null""",

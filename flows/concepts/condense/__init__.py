@@ -24,8 +24,10 @@ from ...experiments.spec import CondenseSpec
 from ...experiments.trials import load_labelled
 from ...outputs import require_writable
 from ...progress import counter
+from ..publishing import require_serving
 from . import models
 from .evaluation import Evaluation, evaluate
+from .review import review, with_enough_splits
 from .size import choose
 
 _USUAL = ["condenser", "condenser-regressor"]
@@ -58,6 +60,7 @@ def condense(
     named as MODULE:NAME, and `estimator` is a model that has no name.
     """
     _require_possible(spec)
+    is_reviewed = run is not None  # In an experiment, where nobody reads the verdict.
     if spec.out:
         require_writable(spec.out, workspace, [*spec.references, *filter(None, [spec.name])])
     learners = [spec.learner] if spec.learner else _USUAL
@@ -75,6 +78,7 @@ def condense(
         require_writable(spec.out, workspace, [dataset.name])
     grouping = grouped(load_labelled(workspace, dataset.version), spec)
     labelled, dataset = grouping.rows, grouping.rows.source
+    spec = with_enough_splits(spec, grouping) if is_reviewed else spec
     about = f"condense {dataset.name}", spec.model_dump_json(exclude_defaults=True)
     with nullcontext(run) if run else recording.record_run(workspace, *about) as run:
         evaluation = evaluate(run, grouping, name, spec, seed, share_out)
@@ -84,10 +88,20 @@ def condense(
         fitted(1)
         line = evaluation.lines["condensed"]
         scores = {measure: score.mean for measure, score in line.scores.items()}
+        intervals = {measure: [score.low, score.high] for measure, score in line.scores.items()}
         saved = SavedConcept.trained_on(
-            dataset, learner, labelled.row_ids, **scores, measured_by=line.trial_ids
+            dataset,
+            learner,
+            labelled.row_ids,
+            **scores,
+            intervals=intervals,
+            measured_by=line.trial_ids,
         )
-        version = store.add(workspace, spec.name or f"{dataset.name}-condensed", saved)
+        called = spec.name or f"{dataset.name}-condensed"
+        judged = review(evaluation, store.find(workspace, called)) if is_reviewed else None
+        version = store.add(workspace, called, saved, review=judged)
+    if judged:
+        require_serving(workspace, version)
     rows = _kept_rows(spec, dataset, saved)
     if spec.out:
         exported_rows.write(dataset, rows, spec.out, spec.path or (), saved.row_weights)

@@ -3,22 +3,14 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from ibl_core.evaluation.intervals import Estimate
-
+from ..gaps import no_better, points, short_of_guessing
 from .comparison import Comparison
 from .evaluation import Evaluation
 from .size import reference_for
 from .splits import Line
 
-TITLES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "r2": "R²",
-}
 _RECALL_DROP = 0.10
 _LOW_RECALL = 0.5
-_LARGE_LEAD = 0.05
 _MOST_NAMED = 3
 _OVER_THE_LOSS = "The held-out loss is more than the {:g} asked for. Try a larger `keep`."
 
@@ -30,10 +22,8 @@ def verdict(evaluation: Evaluation, max_loss: float | None = None) -> list[str]:
         return ["The splits have too few rows to score."]
     is_numeric, sentences = measure == "r2", []
     lead = lines["majority"].gaps["r2" if is_numeric else "accuracy"]
-    if lead.low <= 0:
-        guess = "the mean" if is_numeric else "the majority class"
-        points = _points(lead, "r2" if is_numeric else "accuracy")
-        sentences.append(f"{_no_better(lead)} always guessing {guess}: {points}.")
+    if short := short_of_guessing(lead, "r2" if is_numeric else "accuracy"):
+        sentences.append(short)
     if "full" not in lines:
         return [*sentences, *_for_models(evaluation, max_loss)]
     rivals = {"boosting": "boosting on all rows", "random": "random rows"}
@@ -98,8 +88,8 @@ def compared(line: Line, rival: str, measure: str, may_praise: bool = True) -> s
     elif gap.high < 0:
         words = "Worse than"
     else:
-        words = _no_better(gap) if "random" in rival else "Not measurably different from"
-    return f"{words} {rival}: {_points(gap, measure)}."
+        words = no_better(gap) if "random" in rival else "Not measurably different from"
+    return f"{words} {rival}: {points(gap, measure)}."
 
 
 def _recalls(lines: dict[str, Line], measure: str) -> Iterator[str]:
@@ -117,13 +107,3 @@ def _recalls(lines: dict[str, Line], measure: str) -> Iterator[str]:
 def _some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
-
-
-def _no_better(gap: Estimate) -> str:
-    """A large lead that few rows leave in doubt is no evidence that there is none."""
-    return "Not clearly better than" if gap.mean > _LARGE_LEAD else "No better than"
-
-
-def _points(gap: Estimate, measure: str) -> str:
-    mean, low, high = (f"{100 * value:+z.1f}" for value in gap)
-    return f"{mean} points of {TITLES[measure]} ({low} to {high})"

@@ -32,15 +32,17 @@ from ...experiments import trials
 from ...experiments.spec import ConceptSpec
 from ...ingest import source_paths
 from ...progress import counter
+from ..publishing import require_serving
 from . import changes, inputs, labels, new_rows
 from .origin import Origin
+from .review import Tallies, review, tested_first
 
 USUAL_LEARNER = "ib3"
 
 
 @dataclass(frozen=True)
 class Updated:
-    """The concept's latest version, and the update that made it. None if no row was new."""
+    """The concept's serving version, and the update that made it. None if no row was new."""
 
     version: store.Version
     update: store.Update | None
@@ -56,7 +58,10 @@ def update(
     origin: Origin | None = None,
     afresh: bool = False,
 ) -> Updated:
-    """Continue the concept. A name that has none starts from `origin`, or else from nothing."""
+    """Continue the concept. A name that has none starts from `origin`, or else from nothing.
+
+    In a run, the new version serves only if it passes its review.
+    """
     store.require_name(spec.name)
     workspace.check_format()
     with workspace.staging() as scratch:
@@ -95,7 +100,7 @@ def _attempt(
         assert base is not None
         if not latest or news.has_new_key:
             saved = _with(replace(base, reading=news.reading), news.history)
-            latest = _store(workspace, spec, saved, news, latest, None)
+            latest = _store(workspace, spec, saved, news, latest, None, Tallies.of(latest))
         return _outcome(latest, None, base, notes)
 
     was = base.retained_ids if base else np.empty(0, np.int64)
@@ -115,6 +120,8 @@ def _attempt(
     columns = learned_columns(news.reading)
     order = shuffled_order(len(ids), seed) if shuffled else None
     batches = new_rows.batches(index, ids, columns, order, scratch)
+    own = Tallies()
+    batches = tested_first(learner, batches, len(ids), own)
     row_ids, tested, hits = _learn(learner, continued, batches, len(ids), news.is_new)
     if base and (classes := sorted(set(learner.classes_) - known_classes)):
         notes.append(f"New classes: {listing(classes)}.")
@@ -135,7 +142,11 @@ def _attempt(
         files=[name for offer in news.offers for name in offer.staged.dataset.sources],
         notes=notes,
     )
-    return _outcome(_store(workspace, spec, saved, news, latest, record), record, saved, notes)
+    judged, tallies = review(own, latest, continues=continued is not None)
+    version = _store(
+        workspace, spec, saved, news, latest, record, tallies, judged if run_id else None
+    )
+    return _outcome(version, record, saved, notes)
 
 
 def _store(
@@ -145,12 +156,18 @@ def _store(
     news: changes.Changes,
     latest: store.Version | None,
     record: store.Update | None,
+    tallies: Tallies,
+    judged: store.Review | None = None,
 ) -> store.Version:
     paths = source_paths(spec)
     for offer in news.offers:
         replace(offer.staged, paths=paths).commit()
     after = latest.number if latest else 0
-    version = store.add(workspace, spec.name, saved, after=after, update=record)
+    version = store.add(
+        workspace, spec.name, saved, after=after, update=record, review=judged, tallies=tallies.rows
+    )
+    if judged:
+        require_serving(workspace, version)
     with suppress(OSError):  # The version is stored, and the next update can do without a cache.
         news.index.cache(store.index_file(workspace, spec.name), news.history, news.reading)
     return version

@@ -29,7 +29,7 @@ def name_and_origin(
             key, usual = content_hash([File.at(path, path.name)]), path.stem
         case store.Version() as version if name in (None, version.name):
             if version != store.find(workspace, version.name):
-                raise InputError(f"{version} is not the latest version. Give `name` to branch off.")
+                raise InputError(f"{version} does not serve. Give `name` to branch off.")
             return version.name, None
         case store.Version() as version:
             key, usual = str(version), version.name
