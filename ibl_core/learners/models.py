@@ -160,6 +160,8 @@ class _Boosting(Model):
             max_iter=self.trees,
             learning_rate=self.learning_rate,
             max_leaf_nodes=self.leaves,
+            # Without it, the first leaves of rare classes overshoot, and the fit diverges.
+            l2_regularization=0 if for_numbers else 0.1,
             early_stopping=False,
         )
 
@@ -199,7 +201,7 @@ class _SVM(Model):
 
 @with_parameters
 class BoostingClassifier(_Boosting, ModelClassifier):
-    """scikit-learn's histogram gradient boosting, at the settings that LightGBM has too."""
+    """scikit-learn's histogram gradient boosting, at LightGBM's settings but for a small penalty."""
 
 
 @with_parameters

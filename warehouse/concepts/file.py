@@ -138,7 +138,7 @@ def _unpacked(packed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _opened(path: Path) -> tuple[pa.Table, Description]:
-    with path.open("rb") as source:
+    with pa.OSFile(bytes(path)) as source:
         if source.read(4) != b"PAR1":
             raise InputError(f"{path} is not a concept file: those are Parquet.")
         try:
@@ -147,7 +147,7 @@ def _opened(path: Path) -> tuple[pa.Table, Description]:
             about = Description.from_metadata(footer.metadata or {}, path)
             groups = map(footer.row_group, range(footer.num_row_groups))
             size = sum(group.total_byte_size for group in groups)
-            limits.require_unpacked(size, source.seek(0, 2), str(path))
+            limits.require_unpacked(size, source.size(), str(path))
             table = parquet.read()
             table.validate(full=True)
             if len(table) != footer.num_rows:

@@ -52,7 +52,7 @@ class Cache:
     @classmethod
     def at(cls, path: Path, history: History) -> "Cache | None":
         """None if the file is absent, damaged, or of another version of the concept."""
-        with suppress(OSError, pa.ArrowException), path.open("rb") as source:
+        with suppress(OSError, pa.ArrowException), pa.OSFile(bytes(path)) as source:
             hashes = pq.ParquetFile(source, page_checksum_verification=True).read()
             about = hashes.schema.metadata or {}
             if about.get(b"history") == _digest(history.model_dump_json()):
