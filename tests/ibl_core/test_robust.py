@@ -129,8 +129,9 @@ def test_a_scaling_interpolates_as_numpy_does(seed):
 
 
 def test_an_absent_stored_parameter_means_what_the_release_did():
-    assert from_stored("ib3", {}) == {"scaling": "range", "fallback": False}
-    assert from_stored("ib1", {"scaling": "robust"}) == {"scaling": "robust"}
+    as_released = {"scaling": "range", "distance": "overlap"}
+    assert from_stored("ib3", {}) == as_released | {"fallback": False}
+    assert from_stored("ib1", {"scaling": "robust"}) == as_released | {"scaling": "robust"}
     assert from_stored("tree", {}) == {}
     assert to_stored({"scaling": "range", "fallback": True, "k": [1]}) == {
         "fallback": True,

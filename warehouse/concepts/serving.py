@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ibl_core.errors import InputError
@@ -43,7 +44,8 @@ def promote(workspace: Workspace, name: str, version: Path) -> None:
 
 def about(version: Path, column: str) -> Any:
     """A cell of the version's own row. None where it was stored before there was such a column."""
-    with (version / "about.parquet").open("rb") as source:
+    # No Python file: Arrow's threads may let go of one as the interpreter ends, which aborts it.
+    with pa.OSFile(bytes(version / "about.parquet")) as source:
         file = pq.ParquetFile(source)
         return file.read([column])[column][0].as_py() if column in file.schema_arrow.names else None
 

@@ -19,6 +19,7 @@ from iblearn.warehouse.concepts.saved import SavedConcept
 from iblearn.warehouse.reading.options import ReadOptions
 from tests.ingesting import ingest
 
+KEEP_NO_ROWS = ("majority", "id3", "tree", "boosting", "forest", "logistic", "svm")
 SURNAMES = [f"Surname{number:03}x" for number in range(80)]
 
 
@@ -46,7 +47,7 @@ def write_csv(path, rows):
     return path
 
 
-@pytest.mark.parametrize("name", [n for n in LEARNERS if n not in ("majority", "id3", "tree")])
+@pytest.mark.parametrize("name", [n for n in LEARNERS if n not in KEEP_NO_ROWS])
 def test_every_learner_lists_only_its_rows_categories_and_goes_on_as_before(name, tmp_path):
     path, (X, y), (later, labels) = tmp_path / "c.parquet", people(120), people(200, 1)
     is_regression = LEARNERS[name].task == "regression"
