@@ -26,7 +26,7 @@ from benchmarks.tables import CLASSIFICATION, shuffled
 from ibl_core import Coreset, RandomSubset
 
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2)
-CHARTED = ("magic", "spambase", "satimage", "electricity")
+CHARTED = ("magic", "spambase", "satimage")
 MODELS = (lambda: LGBMClassifier(verbose=-1), LogisticRegression, SVC)
 GRID = {"C": [0.3, 1, 3, 10, 30, 100], "gamma": [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
 
