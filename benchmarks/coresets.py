@@ -26,9 +26,9 @@ from benchmarks.tables import CLASSIFICATION, shuffled
 from ibl_core import Coreset, RandomSubset
 
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2)
-CHARTED = ("magic", "spambase", "satimage")
+CHARTED = ("magic", "spambase")
 MODELS = (lambda: LGBMClassifier(verbose=-1), LogisticRegression, SVC)
-GRID = {"C": [0.3, 1, 3, 10, 30, 100], "gamma": [0.003, 0.01, 0.03, 0.1, 0.3, 1]}
+GRID = {"C": [0.3, 1, 3, 10, 30, 100], "gamma": [0.003, 0.01, 0.03, 0.1, 0.3]}
 
 
 def standardised(X, y, X_test, y_test):
@@ -39,7 +39,7 @@ def standardised(X, y, X_test, y_test):
 
 def split(name):
     X, y = shuffled(*CLASSIFICATION[name])
-    cut = len(y) * 3 // 4
+    cut, y = len(y) * 3 // 4, np.unique(y, return_inverse=True)[1]
     return standardised(X[:cut], y[:cut], X[cut:], y[cut:])
 
 
@@ -63,9 +63,8 @@ def medoids(X, y, share):
 
 def sampled(sampler, X, y, quotas):
     """A sampler may return more rows than it is asked for. Those are cut at random."""
-    kept = sampler.set_params(sampling_strategy=quotas)
-    kept.fit_resample(X, y)
-    rows = np.random.default_rng(0).permutation(kept.sample_indices_)
+    sampler.set_params(sampling_strategy=quotas).fit_resample(X, y)
+    rows = np.random.default_rng(0).permutation(sampler.sample_indices_)
     return np.concatenate([rows[y[rows] == label][:n] for label, n in quotas.items()]), None
 
 

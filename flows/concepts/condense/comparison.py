@@ -37,6 +37,8 @@ def on_kept_rows(model: str, selector: str, chosen: list[dict[str, Any]]) -> lis
 def compare(splits: Splits, model: str, kept: list[Row], measure: str) -> Comparison:
     """`kept` has its trials on the kept rows."""
     sizes = [row["n_retained"] for row in kept]
+    if max(sizes) - min(sizes) == 1:  # By rounding. One size makes one setting in the summary.
+        sizes = [max(sizes)] * len(sizes)
     draws = subsets.DRAWS[: 1 if measure == "r2" else 2]
     settings = {draw: _drawn(model, draw, sizes) for draw in draws}
     settings["full"] = [(model, on_all_rows(model, len(train))) for train, _ in splits.sides]

@@ -52,6 +52,8 @@ def as_training_set(evaluation: Evaluation, model: str) -> list[str]:
     if found.is_bound:
         beats_random = lines["random"].gaps[measure].mean > 0
         worth = f"as much as {whole}" if beats_random else "no more than as many random rows"
+    if lines["random"].gaps[measure].low <= 0 < lines["random"].gaps[measure].mean:
+        worth += ", but that may be chance"
     kept, full = lines["condensed"].seconds, lines["full"].seconds
     saved = f", which saves {1 - kept / full:.0%}" if kept < full else ""
     return [
