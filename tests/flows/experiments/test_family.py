@@ -57,7 +57,7 @@ def test_every_learner_runs_and_its_concept_predicts_as_it_did(
     weighed = query("select learner, sum(share) as total from weights group by all")
     weighing = {"condenser", "condenser-regressor", "ib4", "vsm", "vsm-edit", "lmnn"}
     assert {row["learner"] for row in weighed} == weighing
-    assert [row["total"] for row in weighed] == pytest.approx([1] * 5)
+    assert [row["total"] for row in weighed] == pytest.approx([1] * len(weighing))
 
 
 def test_a_numeric_target_gets_the_regressors_and_their_errors(ibl, houses, query):
