@@ -201,7 +201,7 @@ class _SVM(Model):
 
 @with_parameters
 class BoostingClassifier(_Boosting, ModelClassifier):
-    """scikit-learn's histogram gradient boosting, at LightGBM's settings but for a small penalty."""
+    """scikit-learn's histogram gradient boosting, at LightGBM's settings and a small penalty."""
 
 
 @with_parameters
