@@ -9,9 +9,10 @@ from typing import Any, Literal
 from ibl_core.errors import InputError
 
 Task = Literal["classification", "regression"]
-Capability = Literal["keep_rows", "select", "budget", "continue"]
+Capability = Literal["keep_rows", "select", "budget", "continue", "start"]
 """`keep_rows`: it has `sample_indices_`. `select`: it chooses a subset, with `fit_resample`.
 `budget`: it takes `keep`. `continue`: it has `partial_fit`, `predict_then_fit` and `fit_streamed`.
+`start`: its `fit` can go on from an earlier selection.
 """
 _KEEPS: frozenset[Capability] = frozenset({"keep_rows"})
 _SELECTS: frozenset[Capability] = _KEEPS | {"select"}
@@ -74,7 +75,7 @@ LEARNERS = {
             "condenser",
             "selectors.condenser.Condenser",
             "The best accuracy for a row budget.",
-            _BUDGETED,
+            _BUDGETED | {"start"},
             version=2,
         ),
         Entry(
@@ -166,7 +167,7 @@ LEARNERS = {
             "condenser-regressor",
             "selectors.condenser.CondenserRegressor",
             "The least error for a row budget.",
-            _BUDGETED,
+            _BUDGETED | {"start"},
             task="regression",
         ),
         Entry(

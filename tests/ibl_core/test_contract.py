@@ -1,5 +1,6 @@
 """What every learner in the registry must do."""
 
+import inspect
 import pickle
 import warnings
 
@@ -137,6 +138,7 @@ def test_the_registry_says_what_each_learner_can_do(entry):
         "keep_rows": hasattr(learner, "sample_indices_"),
         "select": hasattr(learner, "fit_resample"),
         "budget": "keep" in learner().get_params(),
+        "start": "start" in inspect.signature(learner.fit).parameters,
         "continue": hasattr(learner, "partial_fit"),
     }
     assert entry.can == {capability for capability, found in has.items() if found}

@@ -29,6 +29,7 @@ from . import models
 from .evaluation import Evaluation, evaluate
 from .review import review, with_enough_splits
 from .size import choose
+from .warm_start import last_selection
 
 _USUAL = ["condenser", "condenser-regressor"]
 
@@ -60,7 +61,7 @@ def condense(
     named as MODULE:NAME, and `estimator` is a model that has no name.
     """
     _require_possible(spec)
-    is_reviewed = run is not None  # In an experiment, where nobody reads the verdict.
+    in_experiment = run is not None
     if spec.out:
         require_writable(spec.out, workspace, [*spec.references, *filter(None, [spec.name])])
     learners = [spec.learner] if spec.learner else _USUAL
@@ -78,13 +79,15 @@ def condense(
         require_writable(spec.out, workspace, [dataset.name])
     grouping = grouped(load_labelled(workspace, dataset.version), spec)
     labelled, dataset = grouping.rows, grouping.rows.source
-    spec = with_enough_splits(spec, grouping) if is_reviewed else spec
+    spec = with_enough_splits(spec, grouping) if in_experiment else spec
     about = f"condense {dataset.name}", spec.model_dump_json(exclude_defaults=True)
     with nullcontext(run) if run else recording.record_run(workspace, *about) as run:
         evaluation = evaluate(run, grouping, name, spec, seed, share_out)
         fitted = counter("selection from all rows", 1)
         learner = registry.build(name, choose(name, spec, seed, len(labelled), labelled), seed)
-        learner.fit(labelled.attributes, labelled.y)
+        called = spec.name or f"{dataset.name}-condensed"
+        start = last_selection(workspace, called, name, labelled) if in_experiment else {}
+        learner.fit(labelled.attributes, labelled.y, **start)
         fitted(1)
         line = evaluation.lines["condensed"]
         scores = {measure: score.mean for measure, score in line.scores.items()}
@@ -97,8 +100,7 @@ def condense(
             intervals=intervals,
             measured_by=line.trial_ids,
         )
-        called = spec.name or f"{dataset.name}-condensed"
-        judged = review(evaluation, store.find(workspace, called)) if is_reviewed else None
+        judged = review(evaluation, store.find(workspace, called)) if in_experiment else None
         version = store.add(workspace, called, saved, review=judged)
     if judged:
         require_serving(workspace, version)

@@ -33,6 +33,7 @@ from ibl_core.search.voting import Votes
 from ibl_core.selectors.base import Budgeted
 from ibl_core.selectors.condenser.distilling import distil
 from ibl_core.selectors.condenser.embedding import Lookup, embed
+from ibl_core.selectors.condenser.renewal import Start
 from ibl_core.selectors.condenser.vote import VOTERS, Vote
 from ibl_core.state import Declared
 from ibl_core.threads import blocks, one_openmp_thread, team
@@ -67,10 +68,16 @@ class _Condensing(Budgeted, Resamples, ConceptLearner, Distance, Shuffling):
         return VOTERS if self.concept_.state else 1
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, shuffle: bool | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        shuffle: bool | None = None,
+        start: Start | None = None,
     ) -> Self:
-        """Learn from scratch. A row whose weight is 0 is never kept."""
-        return self._fit_with(X, y, shuffle, sample_weight=sample_weight)
+        """Learn anew, keeping the rows of `start`. A row whose weight is 0 is never kept."""
+        return self._fit_with(X, y, shuffle, sample_weight=sample_weight, start=start)
 
     def voters_encoded(self, queries: Floats) -> Votes:
         rows, squared = self.concept_.nearest(queries, VOTERS)
@@ -102,17 +109,26 @@ class _Condensing(Budgeted, Resamples, ConceptLearner, Distance, Shuffling):
 
     @staticmethod
     def _condensed(
-        concept: Concept, rows: Instances, targets: Singles, weights: Floats, budget: int
+        concept: Concept,
+        rows: Instances,
+        targets: Singles,
+        weights: Floats,
+        budget: int,
+        start: Start | None,
     ) -> Concept:
         """`targets` have a column for each class, or are a vector of standardised numbers."""
         if not weights.all():
             counted = np.flatnonzero(weights)
             rows, targets, weights = rows.take(counted), targets[counted], weights[counted]
+        if start:
+            if not 0 <= start.renew <= 1:
+                raise InputError("The share of `start` to renew must be from 0 to 1.")
+            start = start._replace(rows=np.flatnonzero(np.isin(rows.positions, start.rows)))
         rng, columns = np.random.default_rng(concept.seed), targets.reshape(len(rows), -1)
         # With one thread in each library, sums and hence choices are the same on any count.
         with team(), one_openmp_thread():
             found = distil(
-                concept.schema, rows.values, columns, weights, targets.ndim == 1, budget, rng
+                concept.schema, rows.values, columns, weights, targets.ndim == 1, budget, rng, start
             )
         concept = replace(concept, metric=concept.metric._replace(weight=found.importance))
         return concept.holding(rows.take(found.kept)).with_state(
@@ -182,12 +198,18 @@ class Condenser(_Condensing, ConceptClassifier):
             probabilities[part] = softmax(scores, axis=1)
         return probabilities
 
-    def _learn(self, concept: Concept, rows: Instances, sample_weight: Any = None) -> Concept:
+    def _learn(
+        self,
+        concept: Concept,
+        rows: Instances,
+        sample_weight: Any = None,
+        start: Start | None = None,
+    ) -> Concept:
         concept, weights = concept.having_seen(rows), _row_weights(sample_weight, rows)
         shift = np.log(self._class_weights(concept, np.bincount(rows.labels, weights)) + 1e-300)
         targets = (rows.labels[:, None] == np.arange(len(concept.classes))).astype(np.float32)
         budget = self._budget(len(rows), len(concept.classes))
-        concept = self._condensed(concept, rows, targets, weights, budget)
+        concept = self._condensed(concept, rows, targets, weights, budget, start)
         # By Bayes' rule, weighting a class in training comes to the same as this shift.
         return concept.with_state(scores=concept.state["scores"] + shift)
 
@@ -223,7 +245,13 @@ class CondenserRegressor(_Condensing, ConceptRegressor):
             predicted[part] = scores[:, 0]
         return predicted
 
-    def _learn(self, concept: Concept, rows: Instances, sample_weight: Any = None) -> Concept:
+    def _learn(
+        self,
+        concept: Concept,
+        rows: Instances,
+        sample_weight: Any = None,
+        start: Start | None = None,
+    ) -> Concept:
         concept, weights = concept.having_seen(rows), _row_weights(sample_weight, rows)
         numbers = np.where(weights > 0, concept.classes[rows.labels], 0)
         unit = np.abs(numbers).max() or 1  # Squares could overflow.
@@ -231,7 +259,9 @@ class CondenserRegressor(_Condensing, ConceptRegressor):
         centred = numbers / unit - mean
         spread = np.sqrt(np.average(centred**2, weights=weights))
         targets = (centred / (spread or 1) * (weights > 0)).astype(np.float32)
-        concept = self._condensed(concept, rows, targets, weights, self._budget(len(rows), 2))
+        concept = self._condensed(
+            concept, rows, targets, weights, self._budget(len(rows), 2), start
+        )
         scores = (concept.state["scores"] * spread + mean) * unit
         return _with_kept_targets_only(concept.with_state(scores=scores))
 

@@ -12,6 +12,7 @@ from ibl_core.flattening import plain_metric
 from ibl_core.search.index import Index
 from ibl_core.selectors.condenser.embedding import Lookup, Slots, embed, lay_out
 from ibl_core.selectors.condenser.examples import Examples
+from ibl_core.selectors.condenser.renewal import Start
 from ibl_core.selectors.condenser.selection import choose
 from ibl_core.selectors.condenser.teacher import Teacher
 from ibl_core.selectors.condenser.training import Model, Schedule
@@ -57,6 +58,7 @@ def distil(
     is_numeric: bool,
     budget: int,
     rng: np.random.Generator,
+    start: Start | None,
 ) -> Distilled:
     """The arguments are as in `Examples`, with every weight positive."""
     lookup, table = lay_out(schema, values)
@@ -64,7 +66,7 @@ def distil(
     teacher = Teacher.fitted(table, real, rng)
     taught = teacher.mean_scores(real.slots)
     places = embed(real.slots, teacher.model.vectors())
-    kept = choose(table, real, places, real.expected(taught), budget, rng)
+    kept = choose(table, real, places, real.expected(taught), budget, rng, start)
 
     examples = _with_made_up_rows(real, taught, teacher, rng)
     rare = _rare_categories(table, real.slots, kept)

@@ -13,6 +13,7 @@ from ibl_core.arrays import Floats, Ints, Singles
 from ibl_core.concept import members_by_class
 from ibl_core.selectors.condenser.embedding import Slots, embed
 from ibl_core.selectors.condenser.examples import Examples
+from ibl_core.selectors.condenser.renewal import Start, renewed
 from ibl_core.threads import blocks
 
 _MOST_CLUSTERS = 256
@@ -31,6 +32,7 @@ def choose(
     expected: Singles,
     budget: int,
     rng: np.random.Generator,
+    start: Start | None,
 ) -> Ints:
     """`budget` rows, ascending, and some of every class. `expected` are the predicted targets."""
     if budget >= len(places):
@@ -44,6 +46,8 @@ def choose(
     features = _features(table, examples.slots[candidates], places[candidates], rng)
     residuals = examples.targets[candidates] - expected[candidates]
     kept = candidates[_herd(features, residuals, np.array([len(rows) for rows in clusters]))]
+    if start:
+        kept = renewed(start, kept, places)
     if not examples.is_numeric:
         _include_every_class(kept, examples.labels(), expected)
     return np.sort(kept)

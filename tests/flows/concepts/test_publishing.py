@@ -232,3 +232,21 @@ def test_a_kill_lets_no_rejected_version_serve(night, standing, processes, when)
     assert Path("fewer.csv").read_text() == good
     killed("concept", "churn@2", "--promote")
     assert standing() == (2 if when == "after" else 1, [2])
+
+
+@pytest.mark.slow
+def test_each_night_goes_on_from_the_last_selection(ibl, night, standing):
+    def kept():
+        return set(pl.read_csv("fewer.csv")["customer_id"])
+
+    schedule(learner=None)
+    night(customers())
+    before = kept()
+    grown = pl.concat([customers(), customers(8, seed=1, first=300)])
+    grown = grown.filter(pl.col("customer_id") != min(before)).sort("age")
+    for _ in range(2):
+        night(grown)
+        assert standing() == (2, [])
+        assert (len(kept()), len(before - kept())) == (15, 1)
+    ibl("concept", "churn@1", "--promote")
+    assert "churn@2 was rolled back" in night(grown, succeeds=False)
