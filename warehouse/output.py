@@ -32,7 +32,7 @@ def _unusable(path: Path) -> str | None:
     folder = _real(path).parent
     if path.is_dir():
         return "it is a folder"
-    if path.exists() and not path.is_file():  # A pipe or device is written in place.
+    if is_written_in_place(path):
         return None
     if not folder.is_dir():
         return f"there is no folder {folder if path.parent.is_dir() else path.parent}"
@@ -53,6 +53,11 @@ def _owned(path: Path, workspace: Workspace | None) -> str | None:
                 part = "holds the views of" if name == owner.database.name else "belongs to"
                 return f"it {part} the workspace {owner.root}. Choose another name"
     return None
+
+
+def is_written_in_place(path: Path) -> bool:
+    """A pipe or device must not be renamed over."""
+    return path.exists() and not path.is_file()
 
 
 def _real(path: Path) -> Path:
@@ -76,7 +81,7 @@ def write_table(path: Path, schema: pa.Schema, batches: Batches) -> int:
 def whole_file(path: Path) -> Iterator[Path]:
     """Where to write, so that `path` gets all of it when the block ends, or stays as it was."""
     require_unowned(path)
-    if path.exists() and not path.is_file():  # A pipe or device must not be renamed over.
+    if is_written_in_place(path):
         yield path
         return
     final = Path(os.path.realpath(path))

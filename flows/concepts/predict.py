@@ -32,6 +32,8 @@ from ...warehouse.workspace import Workspace
 from ..ingest import files_of, source_paths
 from ..references import DataSpec, stored
 from .classifying import classify, threshold_of
+from .drift.monitor import Monitor, described
+from .drift.rules import Drift
 from .explaining import Explanations
 
 PREDICTION = "prediction"
@@ -63,7 +65,11 @@ class Tally:
 
 
 class Predictions:
-    """Iterate once for the output's batches. `tally` and `notes` are complete after that."""
+    """Iterate once for the output's batches. `tally`, `drift` and `notes` are complete after that.
+
+    Attributes that have plainly changed raise a `DriftError` after the last batch. Output that
+    cannot be taken back calls `check_ahead` first.
+    """
 
     def __init__(
         self,
@@ -73,6 +79,7 @@ class Predictions:
         explain: bool,
         typed: bool,
         threshold: Any,
+        allow_drift: bool,
     ) -> None:
         self._saved, self._stream, self._typed = as_read, stream, typed
         self._texts = class_column(as_read.concept.classes)
@@ -82,7 +89,18 @@ class Predictions:
         self._threshold = None if threshold is None else threshold_of(threshold, saved, texts)
         self._renamed: dict[str, str] = {}
         self._has_reasons = stream.has_rejected_lines()  # All batches must have one schema.
+        self._monitor, self._allow_drift = Monitor(as_read, stream.absent), allow_drift
         self.tally = Tally()
+        self.drift: list[Drift] = []
+
+    def check_ahead(self) -> None:
+        """Raise any `DriftError` now, at the cost of reading the files twice."""
+        if not self._allow_drift:
+            monitor = Monitor(self._saved, self._stream.absent)
+            for chunk in self._stream.again():
+                if len(chunk.typed):
+                    monitor.add(*self._encoded(chunk))
+            monitor.require_unchanged(self._stream.file)
 
     @property
     def notes(self) -> list[str]:
@@ -98,6 +116,10 @@ class Predictions:
             self._stream.unknown_labels.clear()
         if rows := self.tally.unscored:
             notes.append(f"Not scored: {rows:,} row(s) whose target is not a plain number.")
+        if changed := described(self.drift, "changed"):
+            notes.append(f"Changed since training, and allowed. {changed}")
+        if drifted := described(self.drift, "drifted"):
+            notes.append(f"Drift since training. {drifted}")
         return notes + self._stream.notes
 
     def __iter__(self) -> Iterator[pa.Table]:
@@ -106,6 +128,9 @@ class Predictions:
                 yield self._with_rejected(self._predicted(chunk), chunk)
             elif len(chunk.typed):
                 yield self._predicted(chunk)
+        if not self._allow_drift:
+            self._monitor.require_unchanged(self._stream.file)
+        self.drift = self._monitor.drift()
 
     def _with_rejected(self, predicted: pa.Table, chunk: Chunk) -> pa.Table:
         """Give each rejected line a row in its place, with its text cells and the reason."""
@@ -120,11 +145,15 @@ class Predictions:
         lines = [*chunk.lines, *(line.line for line in chunk.rejected)]
         return rows.take(np.argsort(lines))
 
-    def _predicted(self, chunk: Chunk) -> pa.Table:
-        concept, table = self._saved.concept, chunk.typed
+    def _encoded(self, chunk: Chunk) -> tuple[pa.Table, Floats]:
+        table = chunk.typed
         for name in self._stream.absent:
             table = table.append_column(name, pa.nulls(len(table)))
-        queries, _ = encode(Columns.of(table), concept.schema, learning=False)
+        return table, encode(Columns.of(table), self._saved.concept.schema, learning=False)[0]
+
+    def _predicted(self, chunk: Chunk) -> pa.Table:
+        table, queries = self._encoded(chunk)
+        self._monitor.add(table, queries)
         self._count_rows(queries)
         truth = table[self._saved.target] if self._stream.has_target else None
         if self._saved.is_regression:
@@ -188,6 +217,7 @@ def predicting(
     *,
     explain: bool = False,
     allow_absent: bool = False,
+    allow_drift: bool = False,
     typed: bool = False,
     threshold: Any = None,
 ) -> Iterator[Predictions]:
@@ -209,7 +239,7 @@ def predicting(
                 f"{stream.file} lacks columns that the concept uses: {listing(stream.absent)}. "
                 "Add them, or give `allow_absent` to take them as missing."
             )
-        yield Predictions(saved, as_read, stream, explain, typed, threshold)
+        yield Predictions(saved, as_read, stream, explain, typed, threshold, allow_drift)
 
 
 def _paths(stack: ExitStack, workspace: Workspace, spec: DataSpec) -> list[Path]:

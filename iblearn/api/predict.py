@@ -21,7 +21,7 @@ from iblearn.flows.progress import Callback, announce
 from iblearn.flows.references import Data, DataSpec, data_keys
 from iblearn.formatting.blocks import Block, Displayed, Note, Text
 from iblearn.formatting.figures import errors_in_words
-from iblearn.warehouse.output import is_parquet, write_csv, write_table
+from iblearn.warehouse.output import is_parquet, is_written_in_place, write_csv, write_table
 from iblearn.warehouse.reading.options import ReadOptions
 
 
@@ -58,6 +58,7 @@ def predict(
     threshold: float | str | Mapping[Any, float] | None = None,
     explain: bool = False,
     allow_absent: bool = False,
+    allow_drift: bool = False,
     workspace: str | Path | None = None,
     progress: Callback | None = None,
     **reading: Any,
@@ -65,7 +66,8 @@ def predict(
     """The data's rows with their `prediction` and probabilities, as a polars frame.
 
     The rarer of two classes is predicted from `threshold` on; `{label: 0.3}` names the class.
-    Notes go to `progress`.
+    Notes go to `progress`. Attributes that have plainly changed since training are an error, and
+    nothing is written, unless `allow_drift` is given.
 
     With `out`, a file's name or a binary stream for CSV, the rows are streamed there instead, and
     a `PredictResult` says how many they were and how they scored.
@@ -80,8 +82,16 @@ def predict(
         typed = is_parquet(path) if path else out is None
         how = {"explain": explain, "allow_absent": allow_absent, "typed": typed}
         with predicting(
-            place, load(place, concept), specs, options, threshold=threshold, **how
+            place,
+            load(place, concept),
+            specs,
+            options,
+            threshold=threshold,
+            allow_drift=allow_drift,
+            **how,
         ) as predictions:
+            if out is not None and (path is None or is_written_in_place(path)):
+                predictions.check_ahead()
             batches = iter(predictions)
             if (first := next(batches, None)) is None:
                 raise InputError(f"{', '.join(s.label for s in specs)} has no rows to predict.")

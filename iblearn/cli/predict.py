@@ -27,6 +27,7 @@ from iblearn.cli.reading_options import reading_options
 )
 @click.option("--explain", is_flag=True, help="Add the rows that voted, with their shares.")
 @click.option("--allow-absent", is_flag=True, help="Take columns that DATA lacks as missing.")
+@click.option("--allow-drift", is_flag=True, help="Score DATA even if attributes have changed.")
 @reading_options
 @pass_workspace
 def predict(concept: str, data: tuple[str, ...], out: Path | None, **options: Any) -> None:

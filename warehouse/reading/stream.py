@@ -77,6 +77,10 @@ class Stream:
             )
         return notes
 
+    def again(self) -> "Stream":
+        """The same files, from their start."""
+        return Stream(self._table, self._reading, self._options)
+
     def has_rejected_lines(self) -> bool:
         """Look ahead, at the cost of splitting text files twice. Typed files have no such lines."""
         texts = (source for source in self._table.sources if not source.types)
