@@ -10,7 +10,7 @@ demo: $(UV)
 	@$(BIN)/ibl run demo
 
 test: setup
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 quick: setup
 	$(BIN)/pytest -n 2 -m "not slow"
@@ -22,7 +22,7 @@ test-oldest: $(UV)
 		pyproject.toml -o .venv-oldest/oldest.txt
 	echo import-linter | $(UV) pip install --quiet --python .venv-oldest --excludes - \
 		--constraints .venv-oldest/oldest.txt --group dev --editable .
-	.venv-oldest/bin/pytest -n 2
+	.venv-oldest/bin/pytest -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check
@@ -33,7 +33,7 @@ lint: setup
 # Compiled loops leave no trace, so the quickest of the core's tests run again as plain Python.
 coverage: setup
 	$(BIN)/coverage erase
-	$(BIN)/coverage run -m pytest -n 2
+	$(BIN)/coverage run -m pytest -n 2 --dist worksteal
 	NUMBA_DISABLE_JIT=1 $(BIN)/coverage run -m pytest -n 2 ibl_core tests/ibl_core/test_small.py
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report

@@ -15,6 +15,8 @@ from ibl_core.registry import LEARNERS
 from iblearn.flows.experiments import spec as experiment
 from iblearn.warehouse.case_files import read_library
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page.name: page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -68,7 +70,6 @@ def test_the_examples_run(page, samples, ibl, query, tmp_path):
             assert read_library(tmp_path / "cases.json")
 
 
-@pytest.mark.slow
 def test_one_file_compares_five_learners_on_ten_data_sets(samples, ibl_process, tmp_path):
     page = PAGES["comparing.md"]
     for name, text in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', page, re.DOTALL):

@@ -8,7 +8,7 @@ import click
 from ibl_core import registry
 from iblearn.cli.printing import say
 
-_INDENT = 15
+_INDENT = max(map(len, registry.LEARNERS)) + 2
 
 
 @click.command()

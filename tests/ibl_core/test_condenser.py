@@ -21,6 +21,8 @@ from ibl_core.selectors.condenser.training import Model, Parameters
 from ibl_core.selectors.condenser.vote import Vote
 from tests.awkward import awkward_table
 
+pytestmark = pytest.mark.slow
+
 
 def waveform(rows, seed=0):
     return DOMAINS["waveform"].draw(np.random.default_rng(seed), rows)
@@ -45,7 +47,6 @@ def on_uneven():
     return Condenser().fit(*uneven(1500)[:2])
 
 
-@pytest.mark.slow
 def test_it_beats_all_rows_and_finds_the_irrelevant_attributes():
     X, y = waveform(3000)
     X = np.hstack([X, np.random.default_rng(1).normal(size=(3000, 19))])
@@ -117,7 +118,6 @@ def test_a_learner_that_takes_no_plain_vote_gives_no_shares(name):
     assert np.isnan(LEARNERS[name].load()().fit(X, y).voters(X).shares).all()
 
 
-@pytest.mark.slow
 def test_balancing_by_class_or_by_row_finds_the_rare_class(on_uneven):
     X, y, _ = uneven(1500)
     X_test, y_test, _ = uneven(5000, seed=1)
@@ -147,7 +147,6 @@ def test_impossible_weights_are_refused(weights):
         Condenser().fit([[0], [1], [2], [3]], [0, 0, 1, 1], sample_weight=weights)
 
 
-@pytest.mark.slow
 def test_the_regressor_beats_all_rows_and_keeps_no_other_targets():
     X, y = curved(3000)
     model = CondenserRegressor().fit(X[:1000], y[:1000])
@@ -171,7 +170,6 @@ def test_the_regressor_takes_targets_in_any_unit(scale):
     np.testing.assert_allclose(predicted, X[:, 0] * scale, atol=0.15 * scale)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "table"), [(Condenser, waveform), (CondenserRegressor, curved)]
 )
@@ -185,7 +183,6 @@ def test_rows_that_join_after_training_vote_as_well(learner, table, monkeypatch)
     assert later.score(X[600:], y[600:]) > together.score(X[600:], y[600:]) - 0.02
 
 
-@pytest.mark.slow
 def test_the_number_of_threads_changes_nothing():
     X, y = waveform(1200)
     fits = []

@@ -18,6 +18,8 @@ from ibl_core.errors import InputError
 from ibl_core.registry import LEARNERS, build
 from tests.awkward import awkward_table
 
+pytestmark = pytest.mark.slow
+
 CLASSIFIERS = [name for name in LEARNERS if is_classifier(build(name))]
 SAMPLERS = [name for name in CLASSIFIERS if hasattr(build(name), "fit_resample")]
 
@@ -44,8 +46,12 @@ def expected_failures(learner):
     return dict.fromkeys(checks, reason) if budgeted else {}
 
 
+def with_few_trees(name):
+    return build(name, {"trees": 20} if "trees" in build(name).get_params() else {})
+
+
 @parametrize_with_checks(
-    [build(name) for name in LEARNERS], expected_failed_checks=expected_failures
+    list(map(with_few_trees, LEARNERS)), expected_failed_checks=expected_failures
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

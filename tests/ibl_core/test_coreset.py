@@ -17,6 +17,8 @@ from ibl_core.errors import InputError
 from ibl_core.learners.models import fitted
 from ibl_core.selectors import coreset
 
+pytestmark = pytest.mark.slow
+
 
 def rings(rows, seed, noise=0.0):
     rng = np.random.default_rng(seed)
@@ -70,7 +72,6 @@ def test_a_regressor_gains_on_random_rows():
     assert score > random + 0.15
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("model", [LogisticRegression(), HistGradientBoostingClassifier()])
 def test_the_mean_probability_of_a_rare_class_is_its_share(model):
     X, y = rare(4000, 0)

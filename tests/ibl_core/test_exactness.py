@@ -7,6 +7,8 @@ from ibl_core import IB1, IB2, IB3
 from tests.awkward import awkward_table, compiled_reference
 from tests.reference import reference, robustly_scaled, training_views
 
+pytestmark = pytest.mark.slow
+
 LEARNERS = {1: IB1, 2: IB2, 3: IB3}
 
 

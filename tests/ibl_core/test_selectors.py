@@ -10,6 +10,8 @@ from ibl_core.evaluation.generators import DOMAINS
 from tests.awkward import awkward_table, compiled_reference
 from tests.reference import TIE, ranked
 
+pytestmark = pytest.mark.slow
+
 
 def waveform(rows, seed=0):
     return DOMAINS["waveform"].draw(np.random.default_rng(seed), rows)

@@ -13,6 +13,8 @@ import iblearn
 from ibl_core import IB2
 from iblearn.flows.options import parse_keep
 
+pytestmark = pytest.mark.slow
+
 LABELS = {
     "integers": [2, 10, 1],
     "booleans": [True, False, True],

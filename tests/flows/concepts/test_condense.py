@@ -11,6 +11,8 @@ from ibl_core.evaluation.splits import Protocol
 from iblearn.flows.concepts.condense import evaluation as evaluating
 from iblearn.warehouse.datasets.labelled_rows import LabelledRows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def condense(ibl):
@@ -218,7 +220,6 @@ def rare(tmp_path):
     write(tmp_path / "rare.csv", ["risk", "noise", "class"], zip(risk, noise, labels, strict=True))
 
 
-@pytest.mark.slow
 def test_uneven_classes_go_by_auc_and_guessing_is_never_called_better(condense, rare):
     result = condense("rare.csv", "--trials", 3)
     assert result["measure"] == "auc"
@@ -229,7 +230,6 @@ def test_uneven_classes_go_by_auc_and_guessing_is_never_called_better(condense, 
     assert "% of yes. Rank by probability" in result["verdict"]
 
 
-@pytest.mark.slow
 def test_a_numeric_target_is_condensed_and_goes_by_r2(ibl, condense, tmp_path):
     area, noise = np.random.default_rng(0).random((2, 300))
     write(

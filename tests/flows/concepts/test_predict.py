@@ -13,6 +13,8 @@ import iblearn
 from ibl_core import IB1
 from iblearn.warehouse.reading import files
 
+pytestmark = pytest.mark.slow
+
 TRAINING = """when;price;colour;class
 13/01/2024;1,5;red;=cheap
 14/01/2024;2,5;red;=cheap

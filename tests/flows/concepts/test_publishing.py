@@ -11,6 +11,8 @@ import pytest
 
 import iblearn
 
+pytestmark = pytest.mark.slow
+
 RUN = ("run", "nightly.toml", "--direct")
 STANDING = "select version, serving, rejected is not null as rejected from concepts order by 1"
 
@@ -67,7 +69,6 @@ def standing(query):
     return find
 
 
-@pytest.mark.slow
 def test_shuffled_labels_are_rejected_each_night_until_the_file_is_mended(
     ibl, night, standing, query
 ):
@@ -93,7 +94,6 @@ def test_shuffled_labels_are_rejected_each_night_until_the_file_is_mended(
     assert Path("fewer.csv").read_text() != good
 
 
-@pytest.mark.slow
 def test_a_clearly_worse_version_serves_once_promoted_and_a_rollback_holds(
     ibl, night, standing, workspace
 ):
@@ -118,7 +118,6 @@ def test_a_clearly_worse_version_serves_once_promoted_and_a_rollback_holds(
     assert standing() == (4, [2])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "learner", "measure"), [("churned", "cnn", "AUC"), ("worth", None, "R²")]
 )
@@ -135,7 +134,6 @@ def test_uneven_classes_and_numbers_go_by_their_own_measures(
     assert standing() == (2, [1])
 
 
-@pytest.mark.slow
 def test_a_version_made_by_hand_always_serves(ibl, night, standing):
     schedule()
     night(shuffled(customers()), succeeds=False)
@@ -234,7 +232,6 @@ def test_a_kill_lets_no_rejected_version_serve(night, standing, processes, when)
     assert standing() == (2 if when == "after" else 1, [2])
 
 
-@pytest.mark.slow
 def test_each_night_goes_on_from_the_last_selection(ibl, night, standing):
     def kept():
         return set(pl.read_csv("fewer.csv")["customer_id"])

@@ -13,6 +13,8 @@ from ibl_core import IB2, IB3, registry
 from iblearn.warehouse.concepts import store
 from iblearn.warehouse.datasets import reordering
 
+pytestmark = pytest.mark.slow
+
 HEADER = "x,coat,y,class\n"
 
 

@@ -12,6 +12,8 @@ import iblearn
 from iblearn.warehouse.concepts import store
 from iblearn.warehouse.datasets import store as dataset_store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):

@@ -7,6 +7,8 @@ import pytest
 
 from ibl_core import IB2
 
+pytestmark = pytest.mark.slow
+
 COUNTS = "select dataset, learner, trials from summary"
 
 

@@ -13,6 +13,8 @@ from ibl_core.registry import LEARNERS
 from iblearn.flows.experiments import trials
 from iblearn.warehouse.results import views
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def houses(tmp_path):

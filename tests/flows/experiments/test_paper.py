@@ -8,6 +8,8 @@ import pytest
 
 from iblearn.flows.experiments.downloads import UnavailableError, content_hash, fetch
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
@@ -83,7 +85,7 @@ def test_the_published_table_is_reproduced(ibl, query, shared_data, monkeypatch)
 def test_the_tree_is_near_the_published_c4(ibl, query, shared_data, monkeypatch):
     monkeypatch.setenv("IBL_DATA_DIR", str(shared_data / "paper"))
     ibl("run", "paper", "--trials", 8, "--learner", "tree", "--direct")
-    found = query("from published join summary using (dataset, accuracy)")
+    found = query("from published join summary using (dataset, learner)")
     assert len(found) == 6
     for row in found:  # The tree is slow, so the trials are few and their own error is allowed for.
         assert abs(row["accuracy"] - row["published_accuracy"]) < 0.04 + 2 * row["accuracy_se"], row

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 RESULTS = "select trial_id, accuracy, retained_ids from trials order by trial_id"
 
 

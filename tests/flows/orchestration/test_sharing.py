@@ -15,11 +15,12 @@ from ibl_core.errors import InputError
 from iblearn.flows.experiments import batches
 from iblearn.flows.orchestration import pool
 
+pytestmark = pytest.mark.slow
+
 RESULTS = "select trial_id, accuracy, retained_ids from trials order by trial_id"
 PETS = ("run", "pets.csv", "--target", "kind")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("dies", [False, True])
 def test_a_local_worker_changes_no_result_even_if_it_dies(
     ibl, pets, query, monkeypatch, wait_for, tmp_path, dies

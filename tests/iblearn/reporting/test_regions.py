@@ -10,6 +10,8 @@ from matplotlib.colors import to_rgb
 from iblearn.flows.concepts.loading import of_trial
 from iblearn.reporting.charts import STYLES
 
+pytestmark = pytest.mark.slow
+
 
 def corner(x, y):
     return "in" if x > 0.3 and y < 0.5 else "out"

@@ -8,6 +8,8 @@ import pytest
 from iblearn.reporting.page import Section
 from iblearn.warehouse.results import recording, schemas
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(ibl, plane):

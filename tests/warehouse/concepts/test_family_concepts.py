@@ -14,6 +14,8 @@ from ibl_core.registry import LEARNERS, Entry, build
 from ibl_core.state import Declared
 from tests.awkward import awkward_table
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = [(name, {}) for name in LEARNERS] + [
     ("knn", {"metric": metric, "scale": False, "weights": "distance"})
     for metric in ("euclidean", "manhattan", "hamming")

@@ -5,11 +5,14 @@ import os
 from contextlib import suppress
 
 import pyarrow as pa
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ibl_core.errors import InputError
 from iblearn.warehouse.output import write_csv
+
+pytestmark = pytest.mark.slow
 
 EXAMPLES = int(os.environ.get("IBL_EXAMPLES", 100))
 seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
