@@ -4,7 +4,7 @@ Nothing here knows where the work is done. `orchestration` supplies that, as `St
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -12,9 +12,10 @@ import pyarrow as pa
 
 from ibl_core.errors import InputError
 
-from ..warehouse.results import analyses, recording, views
+from ..warehouse.results import analyses, recording, scorings, views
 from ..warehouse.workspace import Workspace
 from .concepts.condense import Condensed, condense
+from .concepts.scoring import ScoredFile, files_to_score, identify, score
 from .concepts.update import Updated, update
 from .experiments import measuring
 from .experiments.batches import Batch, Collect, reason, record
@@ -46,6 +47,7 @@ class Outcome:
     concepts: list[Updated | Condensed]
     baselines: list[dict[str, Any]]
     measure: str | None
+    scored: tuple[ScoredFile, ...] = ()
 
 
 class IncompleteError(InputError):
@@ -77,7 +79,7 @@ def execute(
     try:
         learners = settings(experiment)
         data, failures = _ingest(experiment, workspace, steps)
-        if not (data or experiment.concept_jobs):
+        if not (data or experiment.concept_jobs or experiment.predict):
             raise IncompleteError(_listed(failures))
         plan = plan_of(experiment, data, learners)
         if not failures:
@@ -92,12 +94,14 @@ def execute(
 
     with recording.record_run(workspace, name, as_json, _as_recorded(published)) as run:
         concepts, not_updated = _concept_jobs(experiment, run, steps)
+        scored, not_scored = _score_files(experiment, run, steps)
         measuring.record_choices(workspace, experiment.measure, plan)
         computed, failed = record(run, plan, steps.share_out, experiment.predictions)
-        failures += not_updated + failed
+        failures += not_updated + not_scored + failed
         summary, theirs = _summary(workspace, plan, published)
         baselines = list(measuring.baselines(workspace, plan, summary))
         outcome = Outcome(data, summary, theirs, computed, concepts, baselines, experiment.measure)
+        outcome = replace(outcome, scored=tuple(scored))
         if failures:
             raise IncompleteError(_listed(failures), outcome)
     return outcome
@@ -147,6 +151,28 @@ def _concept_jobs(
                 done.append(steps.call("update", label, partial(update, spec, workspace, run.id)))
         except Exception as error:
             failures.append(f"concept {label}: {reason(error)}")
+    return done, failures
+
+
+def _score_files(
+    experiment: Experiment, run: recording.Run, steps: Steps
+) -> tuple[list[ScoredFile], list[str]]:
+    """A file that fails holds up no other."""
+    done, failures = [], []
+    for spec in experiment.predict:
+        try:
+            outs = files_to_score(spec)
+        except Exception as error:
+            failures.append(f"predict {spec.concept}: {reason(error)}")
+            continue
+        for path, out in outs.items():
+            try:
+                scoring_id, _ = identify(spec, path, out, experiment)
+                if not scorings.file_of(run.workspace, scoring_id).exists():
+                    work = partial(score, spec, path, out, experiment, run)
+                    done.append(steps.call("predict", path.name, work))
+            except Exception as error:
+                failures.append(f"predict {path.name}: {reason(error)}")
     return done, failures
 
 

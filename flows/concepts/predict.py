@@ -54,6 +54,7 @@ class Tally:
     unseen: Counter[str] = field(default_factory=Counter)
     errors: Errors = field(default_factory=Errors)
     unscored: int = 0
+    predicted: Counter[str] = field(default_factory=Counter)
 
     @property
     def accuracy(self) -> float:
@@ -92,6 +93,9 @@ class Predictions:
         self._monitor, self._allow_drift = Monitor(as_read, stream.absent), allow_drift
         self.tally = Tally()
         self.drift: list[Drift] = []
+
+    def distance(self) -> float | None:
+        return self._monitor.distance()
 
     def check_ahead(self) -> None:
         """Raise any `DriftError` now, at the cost of reading the files twice."""
@@ -199,13 +203,16 @@ class Predictions:
             self.tally.errors += Errors.of(numbers[known], predicted[known])
 
     def _count_hits(self, truth: pa.ChunkedArray | None, predicted: pa.Array) -> None:
+        self.tally.predicted.update(_counts(predicted))
         if truth is not None:
             tally, labels = self.tally, truth.cast(predicted.type)
             right = labels.filter(pc.equal(labels, predicted))
             for counter, column in ((tally.tested, labels.drop_null()), (tally.hits, right)):
-                counter.update(
-                    {c["values"]: c["counts"] for c in column.value_counts().to_pylist()}
-                )
+                counter.update(_counts(column))
+
+
+def _counts(labels: pa.Array | pa.ChunkedArray) -> dict[str, int]:
+    return {each["values"]: each["counts"] for each in labels.value_counts().to_pylist()}
 
 
 @contextmanager

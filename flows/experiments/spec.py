@@ -26,7 +26,7 @@ from pydantic import (
 from ibl_core.errors import InputError
 from ibl_core.evaluation.generators import DOMAINS
 
-from ...warehouse.reading.options import Text
+from ...warehouse.reading.options import ReadOptions, Text
 from ...warehouse.results.analyses import MEASURES
 from ..options import File, Keep, OneOrMore, Seed, Strict, validated
 from ..references import DataSpec
@@ -199,6 +199,22 @@ class CondenseSpec(_OneSource, Grouping):
         return self
 
 
+class PredictSpec(ReadOptions, Strict):
+    """Files to score, once each. In the file name of `out`, `{name}` is each one's own."""
+
+    concept: str
+    path: OneOrMore[File]
+    out: File
+    threshold: float | str | None = None
+    explain: StrictBool = False
+    allow_absent: StrictBool = False
+    allow_drift: StrictBool = False
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
+
+
 class DatasetSpec(DataSpec):
     """One source of rows, how to read it, and how to split it."""
 
@@ -316,6 +332,7 @@ class Experiment(Strict):
     datasets: list[DatasetSpec] = []
     concepts: list[ConceptSpec] = []
     condense: list[CondenseSpec] = []
+    predict: list[PredictSpec] = []
     learners: Annotated[list[LearnerSpec], Field(min_length=1)] | None = None
     sweep: OneOrMore[Sweep] = [Sweep()]
     protocol: ProtocolSpec = ProtocolSpec()
@@ -336,13 +353,16 @@ class Experiment(Strict):
         """All the files and names that its tables read or write."""
         tables = [*self.datasets, *self.concept_jobs]
         read = [*tables, *(table.test for table in self.datasets if table.test)]
-        return [*(t.name for t in tables if t.name), *(r for t in read for r in t.references)]
+        scored = [path for table in self.predict for path in table.path]
+        names = [table.name for table in tables if table.name]
+        return [*names, *(r for table in read for r in table.references), *scored]
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.datasets or self.concept_jobs):
+        if not (self.datasets or self.concept_jobs or self.predict):
             raise ValueError(
-                "the key datasets is missing: give [[datasets]], [[concepts]] or [[condense]]"
+                "the key datasets is missing: give [[datasets]], [[concepts]], [[condense]] "
+                "or [[predict]]"
             )
         return self
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from prefect import Flow, State, flow, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.events import emit_event
 
 from ibl_core.errors import InputError
 
@@ -142,7 +143,18 @@ def _execute(
     return outcome
 
 
+def _emit_drift(outcome: Outcome) -> None:
+    for each in outcome.scored:
+        if reasons := {drift.attribute: drift.reason for drift in each.drift if drift.reason}:
+            emit_event(
+                "iblearn.drift",
+                {"prefect.resource.id": f"iblearn.concept.{each.concept}"},
+                payload={"scoring_id": each.scoring_id, "file": each.file, "attributes": reasons},
+            )
+
+
 def _show(outcome: Outcome) -> None:
+    _emit_drift(outcome)
     summary = outcome.summary.slice(0, _ARTIFACT_ROWS).drop_columns(list(_DETAILS))
     filled = [name for name in summary.column_names if summary[name].null_count < len(summary)]
     rows = summary.select(filled).to_pylist()

@@ -23,7 +23,7 @@ def run_as_flow(
     # Prefect takes seconds to start, and nobody should wait that long to hear of a typing error.
     check(experiment, scheduler)
     # Of several, the sound ones are run.
-    if len(experiment.datasets) == 1 and not experiment.concept_jobs:
+    if len(experiment.datasets) == 1 and not (experiment.concept_jobs or experiment.predict):
         check_if_small(experiment.datasets[0], experiment, workspace)
 
     with prefect_defaults(), prefect_server():

@@ -46,6 +46,9 @@ class RunResult(Displayed):
         """What this run added."""
         for concept in self.concepts:
             yield from concept.news()
+        for each in self.outcome.scored:
+            yield f"Scored {each.file} with {each.concept}: {each.rows:,} rows to {each.out}."
+            yield from each.notes
         if self.outcome.data:
             computed = self.outcome.computed
             recorded = sum(self.outcome.summary["trials"].to_pylist()) - computed

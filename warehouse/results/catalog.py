@@ -11,7 +11,7 @@ import duckdb
 
 from .. import liveness
 from ..workspace import FORMAT_VERSION, Workspace, is_denial, publish
-from . import choices, views
+from . import choices, scorings, views
 
 _NO_TRIALS = f"results/trials/_empty{views.TRIALS_ENDING}"
 _ROW_VIEWS_REVISION = 2
@@ -34,7 +34,8 @@ def prepare(workspace: Workspace) -> bool:
 
 
 def _prepare(workspace: Workspace) -> bool:
-    if not (workspace.format_file.exists() and (workspace.root / _NO_TRIALS).exists()):
+    seeded = workspace.format_file, workspace.root / _NO_TRIALS, workspace.root / scorings.SEED
+    if not all(file.exists() for file in seeded):
         with workspace.lock():
             _seed(workspace)
     recover(workspace)
@@ -107,7 +108,10 @@ def _seed(workspace: Workspace) -> None:
     from ..datasets.store import ATTRIBUTE_COLUMNS, DATASET_COLUMNS
     from . import schemas
 
+    with views.opened() as connection:
+        no_scorings = connection.sql(scorings.NO_ROWS).to_arrow_table()
     seeds = {
+        scorings.SEED: pl.DataFrame(no_scorings),
         "datasets/_empty/dataset.parquet": pl.DataFrame(schema=DATASET_COLUMNS),
         "datasets/_empty/attributes.parquet": pl.DataFrame(schema=ATTRIBUTE_COLUMNS),
         "results/runs/_empty.parquet": pl.DataFrame(schemas.RUNS.empty_table()),

@@ -15,7 +15,7 @@ import duckdb
 from ibl_core.errors import InputError
 
 from ..workspace import Workspace
-from . import analyses, choices, comparisons, predictions, ranking
+from . import analyses, choices, comparisons, predictions, ranking, scorings
 from .row_columns import VERSION, Layout, RowColumn, folded, reconciled
 
 if TYPE_CHECKING:
@@ -65,6 +65,9 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
     concepts = _files(root, "concepts/*/*/about.parquet")
     read = sources(workspace)
     runs, trials = read["runs"], read["trials"]
+    scored = f"({scorings.NO_ROWS})"  # In an older workspace that is read-only.
+    if (root / scorings.SEED).exists():
+        scored = _files(workspace.results, "scorings/*.parquet")
     views = {
         "datasets": f"""select *, {folder} || version || '/rows.parquet' as parquet
             from {_files(root, "datasets/*/dataset.parquet")}""",
@@ -85,6 +88,7 @@ def definitions(workspace: Workspace, lazy: bool = False) -> list[str]:
         "updates": f"""select name, version, saved_at as updated_at, learner, unnest(made_by),
             rows_seen, n_retained, n_stored, storage
             from {concepts} where made_by is not null""",
+        **{view: query.format(scorings=scored) for view, query in scorings.QUERIES.items()},
         "concept_rows": _CONCEPT_ROWS.format(concepts=concepts),
     }
     return [_create(view, query, lazy) for view, query in views.items()]

@@ -33,7 +33,7 @@ class Monitor:
         self._concept = concept = saved.concept
         self._columns = np.array([part.start for part in concept.schema.parts])
         self._random = np.random.default_rng(0)
-        self._keys, self._sample = np.empty(0), np.empty((0, len(self._columns)))
+        self._keys, self._sample = np.empty(0), np.empty((0, len(concept.schema)))
         self._missing, self._unseen = np.zeros((2, len(self._columns)), np.int64)
         self._categories: list[set[object]] = [set() for _ in self._columns]
         self._is_regression = saved.is_regression
@@ -57,7 +57,7 @@ class Monitor:
         lowest = keys.argsort()[:SAMPLE_ROWS]
         keys = np.concatenate([self._keys, keys[lowest]])
         kept = keys.argsort()[:SAMPLE_ROWS]
-        self._keys, self._sample = keys[kept], np.vstack([self._sample, values[lowest]])[kept]
+        self._keys, self._sample = keys[kept], np.vstack([self._sample, queries[lowest]])[kept]
 
     def drift(self) -> list[Drift]:
         """For each attribute that the file has a column for."""
@@ -66,6 +66,13 @@ class Monitor:
             for at, trained in enumerate(self._trained)
             if self.rows and trained.name not in self._absent
         ]
+
+    def distance(self) -> float | None:
+        """From a sampled row to its nearest retained row, on average."""
+        if not self.rows:
+            return None
+        _, distances = self._concept.nearest(self._sample, 1)
+        return float(self._concept.metric.as_length(distances).mean())
 
     def require_unchanged(self, file: str) -> None:
         drift = self.drift()
@@ -78,7 +85,7 @@ class Monitor:
             )
 
     def _scored(self, at: int) -> Scored:
-        values, missing = present(self._sample[:, at]), int(self._missing[at])
+        values, missing = present(self._sample[:, self._columns[at]]), int(self._missing[at])
         return Scored(
             self.rows,
             values,
@@ -97,7 +104,8 @@ class Monitor:
         if not self._is_regression and set(stored.labels) - set(stored.labels[has_it]):
             return True
         for other, trained in enumerate(self._trained):
-            own, theirs = present(self._sample[:, other]), stored.values[:, self._columns[other]]
+            column = self._columns[other]
+            own, theirs = present(self._sample[:, column]), stored.values[:, column]
             if other != at and len(own):
                 within = (theirs >= own.min()) & (theirs <= own.max())
                 alike = np.isin(theirs, own) if trained.kind == "nominal" else within

@@ -7,7 +7,12 @@ import pytest
 
 import iblearn
 from ibl_core import IB1, IB2, IB3
+from ibl_core.data.batch import encode
+from ibl_core.data.tables import Columns
 from ibl_core.errors import InputError
+from iblearn.flows.concepts.drift.monitor import Monitor
+from iblearn.warehouse.concepts import file
+from iblearn.warehouse.concepts.as_text import for_files
 from iblearn.warehouse.reading import files
 
 col = pl.col
@@ -107,3 +112,13 @@ def test_later_dates_are_no_drift(ibl):
     ibl("update", "churn", "old.csv", "--learner", "ib1", "--target", "churned")
     assert "day" in iblearn.load("churn").feature_names_in_
     assert "day:" not in ibl("predict", "churn", "new.csv").stderr
+
+
+def test_slices_of_one_table_raise_no_alarm(concept):
+    saved, table = for_files(file.read(concept)), customers(10_000, 3).drop("churned").to_arrow()
+    table = table.set_column(0, "visit", [np.random.default_rng(0).integers(0, 750, len(table))])
+    queries, _ = encode(Columns.of(table), saved.concept.schema, learning=False)
+    for first in range(0, len(table), 100):
+        monitor = Monitor(saved, [])
+        monitor.add(table.slice(first, 100), queries[first : first + 100])
+        assert {each.level for each in monitor.drift()} == {"none"}
