@@ -158,6 +158,7 @@ class Predictions:
     def _predicted(self, chunk: Chunk) -> pa.Table:
         table, queries = self._encoded(chunk)
         self._monitor.add(table, queries)
+        self._monitor.constants.add(chunk.cells)
         self._count_rows(queries)
         truth = table[self._saved.target] if self._stream.has_target else None
         if self._saved.is_regression:

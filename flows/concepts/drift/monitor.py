@@ -9,6 +9,7 @@ from ibl_core.data.batch import UNSEEN
 from ibl_core.errors import InputError
 
 from ....warehouse.concepts.saved import SavedConcept
+from .constants import Constants
 from .rules import Drift, Level, Scored, compare
 from .training import attributes_of, present
 
@@ -37,6 +38,7 @@ class Monitor:
         self._missing, self._unseen = np.zeros((2, len(self._columns)), np.int64)
         self._categories: list[set[object]] = [set() for _ in self._columns]
         self._is_regression = saved.is_regression
+        self.constants = Constants(saved)
         self.rows = 0
 
     def add(self, table: pa.Table, queries: Floats) -> None:
@@ -65,7 +67,7 @@ class Monitor:
             compare(trained, self._scored(at))
             for at, trained in enumerate(self._trained)
             if self.rows and trained.name not in self._absent
-        ]
+        ] + (self.constants.drift(self.rows) if self.rows else [])
 
     def distance(self) -> float | None:
         """From a sampled row to its nearest retained row, on average."""

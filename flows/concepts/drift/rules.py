@@ -39,7 +39,7 @@ class Drift:
     attribute: str
     shift: float | None
     missing: float
-    training_missing: float
+    training_missing: float | None
     unseen: float | None
     level: Level
     reason: str | None
@@ -58,6 +58,17 @@ def compare(old: Trained, new: Scored) -> Drift:
             level = "drifted"
     unseen = new.unseen if is_compared else None
     return Drift(old.name, shift, new.missing, old.missing, unseen, level, reason)
+
+
+def of_constant(name: str, training_rows: int, rows: int, present: int, commonest: int) -> Drift:
+    """Of a column that the concept ignores, so that no change in it is a cause to stop."""
+    shift = 1 - commonest / present if present else None
+    is_judged = present >= FEWEST_ROWS and training_rows >= _FEWEST_TRAINING_ROWS
+    varies = is_judged and (shift or 0) > _margin(present, training_rows)
+    reason = "it varies, but was constant in training and is ignored" if varies else None
+    return Drift(
+        name, shift, 1 - present / rows, None, None, "drifted" if varies else "none", reason
+    )
 
 
 def _shift(old: Trained, new: Scored) -> float:

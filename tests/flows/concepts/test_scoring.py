@@ -86,9 +86,13 @@ def test_milder_drift_is_an_event(rows, monkeypatch):
     assert [(e["file"], list(e["attributes"])) for e in events] == [("heavier.csv", ["weight"])]
 
 
-def test_the_view_shows_when_victoria_starts_to_vary(shared_data):
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_the_view_shows_when_victoria_starts_to_vary(shared_data, is_ignored):
     table = pl.read_csv(shared_data / "tables" / "electricity.csv")
-    learn(table.head(4000), "class")
+    if is_ignored:
+        iblearn.update("pets", table.head(4000), learner="ib1", target="class")
+    else:
+        learn(table.head(4000), "class")
     start = (table["vicdemand"] != table["vicdemand"][0]).arg_true()[0]
     for first in range(12_000, 22_000, 2000):
         table.slice(first, 2000).write_csv(f"inbox/{first}.csv")
