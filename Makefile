@@ -5,6 +5,10 @@ BIN := .venv/bin
 
 .PHONY: demo quick test test-oldest lint coverage bench setup
 
+# Two test processes share the cores, so a thread that waits must not spin.
+test quick test-oldest coverage: export OMP_WAIT_POLICY = passive
+test quick test-oldest coverage: export OPENBLAS_THREAD_TIMEOUT = 4
+
 demo: $(UV)
 	$(UV) sync --inexact --no-dev --python .tools/bin/python
 	@$(BIN)/ibl run demo
