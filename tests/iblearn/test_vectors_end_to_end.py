@@ -99,7 +99,8 @@ def test_other_cells_than_in_training_are_refused_and_nulls_are_not(rows):
         for job in (iblearn.predict, iblearn.update):
             with pytest.raises(InputError, match=f"had 40 numbers .* but now has {found}"):
                 job("online", rows.with_columns(v=cells))
-    assert iblearn.predict("online", rows.with_columns(v=None))["prediction"].count() == 90
+    scored = iblearn.predict("online", rows.with_columns(v=None), allow_drift=True)
+    assert scored["prediction"].count() == 90
 
 
 @pytest.mark.parametrize("option", ["target", "nominal", "numeric", "group"])
